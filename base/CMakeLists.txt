@@ -1,0 +1,7 @@
+if(WIN32)
+    set(system ws2_32 iphlpapi advapi32 shell32 bcrypt psapi)
+else()
+    set(system Threads::Threads m)
+endif()
+
+phpgate_library(base SOURCES *.c os/*.c os/${OS_FOLDER}/*.c LINKS deps::libevent OpenSSL::SSL ${system})

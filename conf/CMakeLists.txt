@@ -1,0 +1,1 @@
+phpgate_library(conf SOURCES *.c LINKS base)

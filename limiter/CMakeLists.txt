@@ -1,0 +1,1 @@
+phpgate_library(limiter SOURCES *.c LINKS base)

@@ -1,0 +1,1 @@
+phpgate_library(proxy SOURCES *.c LINKS fcgi limiter conf base deps::llhttp deps::nghttp2 deps::jansson ZLIB::ZLIB)

@@ -1,0 +1,7 @@
+if(WIN32)
+    set(other_system linux)
+else()
+    set(other_system windows)
+endif()
+
+phpgate_library(winmem SOURCES *.c EXCEPT "/${other_system}[^/]*$" LINKS base)
