@@ -1,4 +1,4 @@
-# shellcheck shell=bash
+# shellcheck shell=bash disable=SC2034
 # Sourced by every script: strict mode, the checkout, the cache, and installing Debian packages.
 
 set -euo pipefail
@@ -6,7 +6,8 @@ set -euo pipefail
 ROOT=$(cd "$(dirname "${BASH_SOURCE[0]}")/../.." && pwd)
 CACHE=${XDG_CACHE_HOME:-$HOME/.cache}/phpgate
 JOBS=${PHPGATE_JOBS:-$(getconf _NPROCESSORS_ONLN)}
-export ROOT CACHE JOBS
+LINUX_LIBRARIES=(libevent-dev libssl-dev libnghttp2-dev libjansson-dev zlib1g-dev)
+WINDOWS_ONLY='/win32/|winmem/windows'
 
 say() {
     printf '==> %s\n' "$*" >&2
@@ -49,21 +50,41 @@ locked() {
     ) 9>"$CACHE/$1.lock"
 }
 
-# quietly LOG COMMAND...: shows COMMAND's output only if it fails.
-quietly() {
-    local status
-    # Not "if" or "||": either would switch errexit off inside a function given as COMMAND.
+# attempt COMMAND...: runs COMMAND in a subshell, and sets "status". Under "if" or "||", a function given as COMMAND
+# would run on past its first failure.
+attempt() {
     set +e
     (
         set -e
-        "${@:2}"
-    ) >"$1" 2>&1
+        "$@"
+    )
     status=$?
     set -e
+}
+
+# quietly LOG COMMAND...: shows COMMAND's output only if it fails.
+quietly() {
+    attempt "${@:2}" >"$1" 2>&1
     if ((status != 0)); then
         tail -n 40 "$1" >&2
         die "$2 failed; its whole output is in $1"
     fi
+}
+
+# step NAME COMMAND...: a failure does not stop the later steps; finish_steps reports it.
+failed_steps=()
+step() {
+    local started=$SECONDS verdict=passed
+    attempt "${@:2}"
+    if ((status != 0)); then
+        failed_steps+=("$1")
+        verdict=FAILED
+    fi
+    say "$1: $verdict in $((SECONDS - started)) s"
+}
+
+finish_steps() {
+    ((${#failed_steps[@]} == 0)) || die "failed: ${failed_steps[*]}"
 }
 
 # Servers such as MariaDB start when they are installed, unless policy-rc.d forbids it. The tests start their own.
