@@ -1,0 +1,23 @@
+// Many small allocations with one lifetime. A zeroed arena is ready. For the loop's thread only.
+#pragma once
+
+#include "base/failure.h"
+#include "base/str.h"
+
+typedef struct {
+    struct arena_block *blocks;
+    char *free_space;
+    size_t free_bytes;
+    size_t block_bytes; // taken from the heap so far
+} arena;
+
+// Lets the arena use this aligned space, which the caller owns, before it goes to the heap.
+void arena_start(arena *memory, void *space, size_t bytes);
+void arena_free(arena *memory);
+
+// Zeroed, and aligned for pointers, 64-bit integers and doubles.
+void *arena_alloc(arena *memory, size_t bytes);
+// These return NUL-terminated strings.
+str arena_copy(arena *memory, str text);
+str arena_join(arena *memory, str first, str second);
+str arena_format(arena *memory, const char *format, ...) PRINTF_LIKE(2, 3);

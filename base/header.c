@@ -1,0 +1,58 @@
+#include "base/header.h"
+
+#include <string.h>
+
+void headers_add(header_list *headers, arena *memory, str name, str value)
+{
+    if (headers->count == headers->capacity) {
+        headers->capacity = headers->capacity ? 2 * headers->capacity : 8;
+        header *items = arena_alloc(memory, headers->capacity * sizeof *items);
+        if (headers->count)
+            memcpy(items, headers->items, headers->count * sizeof *items);
+        headers->items = items;
+    }
+    headers->items[headers->count++] = (header){name, value};
+}
+
+const header *headers_find(const header_list *headers, str name)
+{
+    for (size_t i = 0; i < headers->count; i++)
+        if (str_equal_nocase(headers->items[i].name, name))
+            return &headers->items[i];
+    return NULL;
+}
+
+str headers_value(const header_list *headers, str name)
+{
+    const header *found = headers_find(headers, name);
+    return found ? found->value : STR("");
+}
+
+void headers_remove(header_list *headers, str name)
+{
+    size_t kept = 0;
+    for (size_t i = 0; i < headers->count; i++)
+        if (!str_equal_nocase(headers->items[i].name, name))
+            headers->items[kept++] = headers->items[i];
+    headers->count = kept;
+}
+
+bool header_name_is_valid(str name)
+{
+    for (size_t i = 0; i < name.len; i++) {
+        char c = name.data[i];
+        if (!ascii_is_letter(c) && !ascii_is_digit(c) && !str_has(STR("-!#$%&'*+.^_`|~"), c))
+            return false;
+    }
+    return name.len > 0;
+}
+
+bool header_value_is_valid(str value)
+{
+    for (size_t i = 0; i < value.len; i++) {
+        unsigned char c = (unsigned char)value.data[i];
+        if ((c < ' ' && c != '\t') || c == 0x7f)
+            return false;
+    }
+    return true;
+}

@@ -1,0 +1,49 @@
+// The error log, and the sinks that both logs write to. For the loop's thread only.
+#pragma once
+
+#include "base/failure.h"
+#include "base/str.h"
+
+// A destination with a bounded queue and a thread of its own, so that a full disk or a stalled pipe costs lines
+// (which are counted) and never time.
+typedef struct log_sink log_sink;
+
+// The target is "stdout", "stderr", "off", "eventlog" or a file. For "off" it succeeds and gives NULL, which the
+// other calls accept.
+bool log_sink_open(const char *target, log_sink **sink, failure *why);
+// The line has no newline of its own.
+void log_sink_write(log_sink *sink, str line);
+// What is queued is still written, but the caller does not wait for it.
+void log_sink_close(log_sink *sink);
+uint64_t log_dropped_lines(void);
+
+typedef enum { LOG_LEVEL_INFO, LOG_LEVEL_WARNING, LOG_LEVEL_ERROR } log_level;
+
+// Takes the sink and closes the one before. Until the first call, lines go straight to stderr.
+void log_use(log_sink *sink);
+// Closes the error log and gives every closed sink a moment to empty. For the end of the process.
+void log_finish(void);
+
+// Control bytes in the result are escaped, so request text cannot forge a line.
+void log_line(log_level level, const char *format, ...) PRINTF_LIKE(2, 3);
+// The same, but not kept among the recent events, which /status shows. For lines that quote a request or PHP.
+void log_private(log_level level, const char *format, ...) PRINTF_LIKE(2, 3);
+
+// Thins out one kind of line in a storm. Keep one, zeroed, for each kind.
+typedef struct {
+    uint64_t window_start_ms;
+    unsigned written, skipped;
+} log_limit;
+
+// Whether a line may be written now. The next line that is written tells how many like it were skipped.
+bool log_allows(log_limit *limit, unsigned lines_per_second);
+
+typedef struct {
+    uint64_t wall_ms;
+    log_level level;
+    char text[256];
+} log_event;
+
+// Age 0 is the newest. NULL beyond the oldest that is kept.
+const log_event *log_recent(size_t age);
+const char *log_level_name(log_level level);

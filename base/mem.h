@@ -1,0 +1,16 @@
+// Allocation that never returns NULL. Free with free(). Any thread may allocate.
+//
+// The gate must outlast a machine that refuses memory, so it holds a reserve. A refused allocation spends the
+// reserve, and new requests are turned away until it has been won back.
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+
+void *mem_alloc(size_t bytes);
+void *mem_zeroed(size_t bytes);
+void *mem_resize(void *block, size_t bytes);
+char *mem_copy_text(const char *text);
+
+// Takes the reserve if it is not held. False while memory is still refused.
+bool mem_has_reserve(void);

@@ -1,0 +1,42 @@
+// Child processes that never outlive the gate, however it ends; nor do their descendants.
+#pragma once
+
+#include "base/address.h"
+#include "base/buf.h"
+
+// Whether php-cgi forks its own workers here. If not, the gate starts one process for each.
+extern const bool os_php_forks;
+
+typedef struct os_child os_child;
+
+// All strings are copied. Callbacks come from the loop, never from inside an os_child_ call or after os_child_stop.
+typedef struct {
+    const char *const *arguments;   // the program's absolute path first; ends in NULL
+    const char *const *environment; // NAME=value; ends in NULL
+    // Each line of its stdout and stderr, and of its descendants', cut at a bound.
+    void (*on_output)(void *owner, str line);
+    // After its last output. `how` reads "exited with code 1", "was killed by signal 11", "could not start: ...".
+    // The owner still calls os_child_stop, and may do so here.
+    void (*on_exit)(void *owner, const char *how);
+    void *owner;
+} os_child_spec;
+
+// Never blocks the loop. The child inherits no descriptor but its output. NULL if it fails at once.
+os_child *os_child_start(const os_child_spec *spec, failure *why);
+// 0 until the process exists.
+uint32_t os_child_pid(const os_child *child);
+// Kills one process, if it is the child or one that the child forked.
+void os_child_kill_member(os_child *child, uint32_t pid);
+// Kills the child and its descendants, and frees it.
+void os_child_stop(os_child *child);
+
+// Runs a program to its end and collects its output, up to a bound. It blocks, so it is for start-up and commands.
+// Fails, with what the program said, unless it exits with 0 in time.
+bool os_child_run(const os_child_spec *spec, unsigned timeout_ms, buf *output, failure *why);
+
+// A fresh address for a child to listen on: a Unix socket in a private folder where PHP forks, and otherwise a free
+// loopback port that has not been handed out. It owns its path until it is released.
+bool os_child_address_take(address *where, failure *why);
+void os_child_address_release(address *where);
+// False only if the system says that another process listens there.
+bool os_child_owns_address(const os_child *child, const address *where);

@@ -1,0 +1,58 @@
+// Files. Paths are UTF-8 and may use forward slashes on every system. Nothing opened is inherited by children, and
+// an open file can still be renamed or deleted by others. After a failure, os_error_text says why.
+#pragma once
+
+#include "base/arena.h"
+#include "base/buf.h"
+
+typedef intptr_t os_file;
+#define OS_NO_FILE ((os_file)-1)
+
+typedef enum {
+    OS_FILE_MISSING, // also a name that is too long, or that goes through a file
+    OS_FILE_DENIED,
+    OS_FILE_ERROR, // the system could not tell: out of descriptors, a failing disk
+    OS_FILE_REGULAR,
+    OS_FILE_DIRECTORY,
+    OS_FILE_SPECIAL, // a device, pipe or socket
+} os_file_kind;
+
+typedef struct {
+    os_file_kind kind;
+    uint64_t size_bytes;
+    uint64_t modified_ns; // since 1970
+} os_file_info;
+
+// Whether names follow Windows' rules: any letter case, backslashes, streams, short names, devices.
+extern const bool os_has_windows_paths;
+
+// Follows links.
+os_file_info os_file_look(const char *path);
+// The absolute path with links followed and, on Windows, long names in their stored case, with forward slashes and
+// no \\?\ prefix. NUL-terminated; empty if the file cannot be reached.
+str os_file_real_path(arena *memory, const char *path);
+// Joins a relative path to `base`, or with NULL to the current directory. The file need not exist.
+str os_file_absolute_path(arena *memory, const char *base, const char *path);
+
+// Opens a regular file for reading and never blocks on a pipe. Otherwise OS_NO_FILE, and info->kind says why.
+os_file os_file_open(const char *path, os_file_info *info);
+// For logs: made if missing.
+os_file os_file_open_append(const char *path);
+// For reading and writing by this process alone. It is gone once closed, however the process ends.
+os_file os_file_open_temporary(const char *folder);
+os_file os_file_stdout(void);
+os_file os_file_stderr(void);
+void os_file_close(os_file file);
+
+// These move all the bytes or fail.
+bool os_file_read_at(os_file file, uint64_t offset, char *space, size_t count);
+bool os_file_write_at(os_file file, uint64_t offset, str bytes);
+// May block. Works on pipes and consoles too.
+bool os_file_write(os_file file, str bytes);
+// Appends a whole file, which may be a pipe. The failure names the path.
+bool os_file_read_all(const char *path, size_t max_bytes, buf *content, failure *why);
+
+// /var/tmp, or the user's temporary folder.
+const char *os_file_temporary_folder(void);
+// Whether files in this folder take RAM, as on a tmpfs.
+bool os_file_is_in_memory(const char *folder);

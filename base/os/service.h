@@ -1,0 +1,10 @@
+// The Windows service. Elsewhere each call fails with a line that points to the systemd unit.
+#pragma once
+
+#include "base/failure.h"
+
+// The service runs `phpgate service run --config FILE`. The path is absolute.
+bool os_service_install(const char *instance, const char *config_path, failure *why);
+bool os_service_uninstall(const char *instance, failure *why);
+// Runs `serve` under the service manager, and reports its exit code there.
+bool os_service_run(int (*serve)(void *context), void *context, failure *why);

@@ -1,0 +1,42 @@
+// Sockets. All are non-blocking and are not inherited by children.
+#pragma once
+
+#include "base/address.h"
+#include "base/failure.h"
+
+typedef intptr_t os_socket;
+#define OS_NO_SOCKET ((os_socket)-1)
+#define OS_SEND_PARTS 8
+
+typedef enum {
+    OS_IO_DONE,
+    OS_IO_AGAIN,     // not now; for a connect, it is under way and the socket will become writable
+    OS_IO_EOF,       // the peer sends no more
+    OS_IO_EXHAUSTED, // no descriptor or buffer is left
+    OS_IO_FAILED,    // os_error_text says why
+} os_io;
+
+// The failure names the address, the cause and the cure. An IPv6 listener takes IPv6 only. Accepted sockets send
+// without delay, and keep little unsent data in the kernel.
+bool os_socket_listen(const address *where, os_socket *listener, failure *why);
+os_io os_socket_accept(os_socket listener, os_socket *accepted, address *peer);
+// A Unix socket whose backlog is full gives OS_IO_FAILED.
+os_io os_socket_connect(const address *where, os_socket *connected);
+// Once a connect that was under way has become writable: whether it worked. If not, os_error_text says why.
+bool os_socket_is_connected(os_socket socket);
+bool os_socket_pair(os_socket pair[2]);
+bool os_socket_local_address(os_socket socket, address *local);
+// Looks up host:port. It blocks, so it is for loading settings only.
+bool os_socket_resolve(const char *host, uint16_t port, address *found, failure *why);
+
+// With a sender_pid, a socket that learns its senders stores the process that wrote.
+os_io os_socket_receive(os_socket socket, char *space, size_t capacity, size_t *received, uint32_t *sender_pid);
+// Never raises a signal. With no bytes to send, it tells whether a Unix socket's peer is still there.
+os_io os_socket_send(os_socket socket, const str *parts, size_t count, size_t *sent);
+// False where the system or the kind of socket cannot tell.
+bool os_socket_learn_senders(os_socket socket);
+
+void os_socket_end_writing(os_socket socket);
+// Makes the close a reset, which no peer takes for the end of a reply.
+void os_socket_reset_on_close(os_socket socket);
+void os_socket_close(os_socket socket);

@@ -1,0 +1,38 @@
+// This process and the machine that it runs on.
+#pragma once
+
+#include "base/arena.h"
+
+// First thing in main. Makes the arguments UTF-8, readies sockets and the console, and raises the limit on
+// descriptors. In a process that the gate started for its own ends, it does that work and never returns.
+void os_start(int *argc, char ***argv);
+
+// Why this thread's last os_ call failed.
+const char *os_error_text(void);
+unsigned os_core_count(void);
+uint32_t os_process_id(void);
+// How many sockets and files the process may have open.
+uint64_t os_descriptor_limit(void);
+uint64_t os_random_seed(void);
+
+// NAME=value strings, ending in NULL.
+const char *const *os_environment(arena *memory);
+// The absolute path of php-cgi, or of the program that `name` gives, from PATH and the usual install places.
+// The failure says how to install it.
+bool os_find_php(arena *memory, const char *name, const char **path, failure *why);
+
+bool os_is_root(void);
+// Checks that the user exists and that this process could become it.
+bool os_check_user(const char *user, failure *why);
+bool os_become_user(const char *user, failure *why);
+
+typedef enum { OS_STATE_READY, OS_STATE_RELOADING, OS_STATE_STOPPING } os_state;
+// Tells systemd or the service manager, if one started the gate.
+void os_announce(os_state state);
+
+// The Windows Event Log. Any thread may write. Elsewhere it does not exist.
+extern const bool os_has_event_log;
+typedef enum { OS_EVENT_INFO, OS_EVENT_WARNING, OS_EVENT_ERROR } os_event_kind;
+void os_event_log_write(os_event_kind kind, str text);
+// Whether the process is a Windows service, whose warnings and errors go to the Event Log as well.
+bool os_is_service(void);

@@ -1,0 +1,120 @@
+#include "base/str.h"
+
+#include <string.h>
+
+str str_from(const char *text)
+{
+    return (str){text, text ? strlen(text) : 0};
+}
+
+str str_first(str text, size_t count)
+{
+    return (str){text.data, count < text.len ? count : text.len};
+}
+
+str str_skip(str text, size_t count)
+{
+    if (count > text.len)
+        count = text.len;
+    return count ? (str){text.data + count, text.len - count} : text;
+}
+
+static bool is_blank(char c)
+{
+    return c == ' ' || c == '\t';
+}
+
+str str_trim(str text)
+{
+    while (text.len && is_blank(text.data[0]))
+        text = str_skip(text, 1);
+    while (text.len && is_blank(text.data[text.len - 1]))
+        text.len--;
+    return text;
+}
+
+bool str_equal(str a, str b)
+{
+    return a.len == b.len && (!a.len || memcmp(a.data, b.data, a.len) == 0);
+}
+
+bool str_starts(str text, str prefix)
+{
+    return str_equal(str_first(text, prefix.len), prefix);
+}
+
+bool str_ends(str text, str suffix)
+{
+    return text.len >= suffix.len && str_equal(str_skip(text, text.len - suffix.len), suffix);
+}
+
+bool str_has(str text, char byte)
+{
+    return text.len && memchr(text.data, byte, text.len);
+}
+
+bool str_equal_nocase(str a, str b)
+{
+    if (a.len != b.len)
+        return false;
+    for (size_t i = 0; i < a.len; i++)
+        if (ascii_lower(a.data[i]) != ascii_lower(b.data[i]))
+            return false;
+    return true;
+}
+
+bool str_starts_nocase(str text, str prefix)
+{
+    return str_equal_nocase(str_first(text, prefix.len), prefix);
+}
+
+bool str_ends_nocase(str text, str suffix)
+{
+    return text.len >= suffix.len && str_equal_nocase(str_skip(text, text.len - suffix.len), suffix);
+}
+
+str str_cut(str *rest, char separator)
+{
+    const char *found = rest->len ? memchr(rest->data, separator, rest->len) : NULL;
+    str before = found ? str_first(*rest, (size_t)(found - rest->data)) : *rest;
+    *rest = str_skip(*rest, before.len + 1);
+    return before;
+}
+
+bool str_lists(str list, str token)
+{
+    while (list.len)
+        if (str_equal_nocase(str_trim(str_cut(&list, ',')), token))
+            return true;
+    return false;
+}
+
+bool str_to_number(str text, uint64_t *number)
+{
+    uint64_t value = 0;
+    for (size_t i = 0; i < text.len; i++) {
+        uint64_t digit = (uint64_t)(text.data[i] - '0');
+        if (!ascii_is_digit(text.data[i]) || value > (UINT64_MAX - digit) / 10)
+            return false;
+        value = value * 10 + digit;
+    }
+    *number = value;
+    return text.len > 0;
+}
+
+str str_from_number(uint64_t number, char space[STR_NUMBER_BYTES])
+{
+    size_t start = STR_NUMBER_BYTES;
+    do {
+        space[--start] = (char)('0' + number % 10);
+        number /= 10;
+    } while (number);
+    return (str){space + start, STR_NUMBER_BYTES - start};
+}
+
+uint64_t str_hash(uint64_t hash, str text)
+{
+    for (size_t i = 0; i < text.len; i++)
+        hash = (hash ^ (unsigned char)text.data[i]) * UINT64_C(1099511628211);
+    return hash ^ (hash >> 32);
+}

@@ -1,0 +1,49 @@
+// A connected socket on the loop: reads into one shared buffer, writes before it polls.
+#pragma once
+
+#include "base/buf.h"
+#include "base/loop.h"
+
+typedef enum {
+    STREAM_EOF,    // the peer sends no more; writing may still work
+    STREAM_BROKEN, // a read or a write failed; only stream_close is left
+} stream_end;
+
+// No callback is made from inside a stream_ call, nor after stream_close.
+typedef struct {
+    // The bytes are the callback's to change, and are gone when it returns.
+    void (*on_data)(void *owner, char *bytes, size_t count);
+    // The backlog has been written, or the connection that was being made is up.
+    void (*on_writable)(void *owner);
+    void (*on_end)(void *owner, stream_end end);
+} stream_events;
+
+// Embed it in its owner, and free that only from a deferred task. The fields are for reading.
+typedef struct {
+    os_socket socket;
+    const stream_events *events;
+    void *owner;
+    loop_watch *reader, *writer;
+    loop_task report;
+    buf backlog;
+    uint64_t sent_bytes;
+    uint32_t *sender_pid; // if the owner sets it, each read stores who wrote (os_socket_learn_senders)
+    bool open, connecting, at_eof, broken;
+} stream;
+
+// Takes the socket. With `connecting`, writes wait until the connection is up.
+void stream_open(stream *link, os_socket socket, bool connecting, const stream_events *events, void *owner);
+// Idempotent. Drops the backlog.
+void stream_close(stream *link);
+
+// Takes all the bytes: what the socket does not accept joins the backlog. At most OS_SEND_PARTS parts.
+void stream_write(stream *link, const str *parts, size_t count);
+void stream_pause(stream *link, bool paused);
+
+static inline bool stream_is_blocked(const stream *link)
+{
+    return link->backlog.len || link->connecting || link->broken || !link->open;
+}
+
+// How much a writer should offer at a time. It shrinks while many slow peers hold backlogs.
+size_t stream_piece_bytes(void);

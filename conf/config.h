@@ -1,0 +1,133 @@
+// One generation of settings. It never changes once loaded. conf/settings.c says what each setting means.
+// Paths are absolute, text that is not set is NULL, and a number that is "auto", "off" or "none" is 0.
+#pragma once
+
+#include "base/address.h"
+#include "base/header.h"
+
+typedef struct {
+    const char *const *items;
+    size_t count;
+} text_list;
+
+typedef struct {
+    const address *items;
+    size_t count;
+} address_list;
+
+typedef struct {
+    const char *name; // always set: given, or derived
+    const char *user;
+    address_list listen, listen_tls;
+    range_list trusted_proxies;
+    uint64_t max_header_bytes, max_body_bytes, max_spool_bytes;
+    const char *spool_dir;
+    uint64_t max_connections;
+    uint64_t header_timeout_ms, idle_timeout_ms, transfer_timeout_ms, stop_timeout_ms;
+    uint64_t min_rate_bytes; // a second, for bodies and replies
+} server_config;
+
+typedef struct {
+    const char *name; // "default" for [php]
+    size_t index;     // in config.pools
+    const char *binary, *ini;
+    header_list environment; // of the workers
+    header_list variables;   // added to each request's
+    address backend;         // ADDRESS_NONE with own workers
+    const char *remote_root;
+    uint64_t min_workers, max_workers, max_requests, max_age_ms, idle_timeout_ms;
+    uint64_t max_worker_memory_bytes, max_worker_handles;
+    double start_rate;
+    uint64_t request_timeout_ms;
+} pool_config;
+
+// [path /PREFIX], or [path SITE /PREFIX]. Every rule whose prefix matches applies.
+typedef struct {
+    const char *prefix;
+    bool deny;        // 403
+    bool forbids_php; // php = off
+    bool priority;
+    range_list allow; // empty: everybody
+    const char *root; // serves what follows the prefix from this folder
+    uint64_t timeout_ms, max_body_bytes, cache_ms;
+    header_list headers;
+} rule_config;
+
+typedef struct {
+    const char *name; // "default" for [site]
+    text_list hosts;  // lower case; *.example.org covers what is below it
+    const char *root;
+    const char *front_controller; // relative to the root, with no leading slash; NULL for "off"
+    text_list index;
+    text_list php_extensions, static_extensions; // lower case, without the dot
+    text_list sendfile_roots;
+    const pool_config *pool;
+    const char *certificate, *key;
+    bool redirect_to_https, gzip;
+    uint64_t cache_ms;
+    str busy_page;            // the content of the site's own 503 page; empty for ours
+    const rule_config *rules; // shortest prefix first
+    size_t rule_count;
+} site_config;
+
+typedef struct {
+    double rate, leaky_rate, client_rate;
+    uint64_t burst, leaky_capacity, client_burst;
+    bool pace_all;
+    uint64_t max_wait_ms, max_queue, unknown_cost_bytes, leak_hold_ms;
+    bool read_only_on_leak, dry_run;
+} limiter_config;
+
+typedef struct {
+    enum { LINE_AUTO, LINE_PERCENT_USED, LINE_BYTES_LEFT } kind;
+    double percent_used;
+    uint64_t bytes_left;
+} memory_line;
+
+typedef struct {
+    memory_line pressure, critical;
+    uint64_t budget_bytes;
+} memory_config;
+
+typedef struct {
+    const char *path; // NULL for "off"
+    address_list listen, agent_listen;
+    range_list allow;
+    const char *token;
+} status_config;
+
+typedef struct {
+    const char *access, *error; // targets for log_sink_open
+    bool json;                  // format = json
+} log_config;
+
+typedef struct config {
+    arena memory;
+    unsigned references;
+    server_config server;
+    const site_config *sites; // the default site first
+    size_t site_count;
+    const pool_config *pools; // only those that a site uses
+    size_t pool_count;
+    limiter_config limiter;
+    memory_config memory_limits;
+    status_config status;
+    log_config log;
+} config;
+
+#define CONFIG_MAX_POOLS 32
+
+// Where settings come from. Flags win over the file, and are given as section.key=value.
+typedef struct {
+    const char *path; // or NULL
+    text_list flags;
+} config_source;
+
+// Reads and validates. The result has one reference. On failure it is NULL, and why->text has a line for each of the
+// first errors: "FILE:LINE: what, and how to mend it".
+config *config_load(const config_source *source, failure *why);
+// The instance's name alone. It works however broken the rest of the file is.
+bool config_instance_name(const config_source *source, arena *memory, const char **name, failure *why);
+
+config *config_hold(config *settings);
+void config_release(config *settings);

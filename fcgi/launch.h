@@ -1,0 +1,21 @@
+// How php-cgi is started, and what it says about itself.
+#pragma once
+
+#include "fcgi/pool.h"
+
+// The gate's environment less CGI variables, with the pool's own on top. `children` is 0 where PHP must not fork.
+const char *const *launch_environment(arena *memory, const pool_program *program, size_t children);
+// BINARY [-c INI] followed by `more`, which ends in NULL.
+const char *const *launch_arguments(arena *memory, const pool_program *program, const char *const *more);
+// Logs a line that a worker wrote outside any request.
+void launch_log_output(const pool_program *program, str line);
+
+typedef struct {
+    uint64_t memory_limit_bytes; // 0: unlimited
+    uint64_t fingerprint;        // changes with any setting or extension
+} php_facts;
+
+// Runs `BINARY -i` and waits for it. Fails, with the cure, if that is not a working php-cgi.
+bool launch_probe(const pool_program *program, php_facts *facts, failure *why);
+// The value that `php-cgi -i` showed for a setting; empty for "no value" or a setting that it does not have.
+str launch_setting(str info, const char *name);

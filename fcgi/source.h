@@ -1,0 +1,47 @@
+// Where a pool's workers come from. A source only provides addresses and kills processes; the pool connects.
+#pragma once
+
+#include "fcgi/pool.h"
+
+typedef struct source source;
+
+// One worker's place in a source. The pool embeds it, zeroed, in the worker.
+typedef struct {
+    address where; // set by `acquire`
+    void *process; // the source's own
+} source_seat;
+
+// Called from the loop, never from inside a source's function.
+typedef struct {
+    // The seat's process has ended; with a NULL seat, every process of the source has. `how` is a line for the log.
+    // The pool still releases each seat, and may do so here, and may free the source.
+    void (*on_exit)(void *owner, source *from, source_seat *seat, const char *how);
+    void *owner;
+} source_events;
+
+typedef struct {
+    double start_rate; // workers a second, unless the settings say otherwise
+    unsigned start_burst;
+    // Starts what is needed, without blocking. The pool tries the address again until it answers or the process ends.
+    bool (*acquire)(source *from, source_seat *seat, failure *why);
+    // Called once the worker has answered. `pid` is the sender if the socket told, and otherwise 0; the source may
+    // fill it in. Fails if somebody else answers at that address.
+    bool (*identify)(source *from, source_seat *seat, uint32_t *pid, failure *why);
+    // Ends the seat's process, where it is ours. The pid is 0 if it never answered.
+    void (*release)(source *from, source_seat *seat, uint32_t pid);
+    // After every seat has been released.
+    void (*free)(source *from);
+} source_kind;
+
+// The first member of each kind's own struct.
+struct source {
+    const source_kind *kind;
+};
+
+// The program outlasts the source.
+// One php-cgi that forks the workers.
+source *source_forking(const pool_program *program, source_events events);
+// One php-cgi for each worker.
+source *source_spawning(const pool_program *program, source_events events);
+// Somebody else's FastCGI server.
+source *source_existing(const pool_program *program, source_events events);

@@ -1,0 +1,36 @@
+// Memory readings of the machine and of single processes. What the system does not give is UNKNOWN, never 0.
+#pragma once
+
+#include "base/failure.h"
+#include "base/number.h"
+
+typedef struct {
+    const char *source; // static: "machine", "cgroup", "commit" or "job"
+    uint64_t total_bytes, available_bytes;
+} winmem_machine;
+
+// Finds the limits that enclose this process and keeps what is needed to read them without a new descriptor.
+bool winmem_open(failure *why);
+void winmem_close(void);
+// The limit with the least left; reclaimable file cache counts as available. Cheap enough for every 10 ms.
+bool winmem_read_machine(winmem_machine *reading);
+
+typedef struct winmem_process winmem_process;
+
+typedef struct {
+    uint64_t private_bytes, working_set_bytes;
+} winmem_usage;
+
+// NULL if the process is gone or may not be read. Readings never come from a later process with the same id.
+winmem_process *winmem_process_open(uint32_t pid);
+void winmem_process_close(winmem_process *process);
+// One system call. False once the process is gone or has given up its memory.
+bool winmem_process_usage(winmem_process *process, winmem_usage *usage);
+uint64_t winmem_process_handles(winmem_process *process);
+uint64_t winmem_process_cpu_ms(winmem_process *process);
+
+// What a process is charged with: its private bytes, or failing those its working set.
+static inline uint64_t winmem_charge(winmem_usage usage)
+{
+    return usage.private_bytes != UNKNOWN ? usage.private_bytes : usage.working_set_bytes;
+}
