@@ -13,6 +13,7 @@ void launch_log_output(const pool_program *program, str line);
 typedef struct {
     uint64_t memory_limit_bytes; // 0: unlimited
     uint64_t fingerprint;        // changes with any setting or extension
+    bool has_file_cache, has_cache_id;
 } php_facts;
 
 // Runs `BINARY -i` and waits for it. Fails, with the cure, if that is not a working php-cgi.

@@ -20,8 +20,9 @@ typedef struct {
     const char *binary, *ini; // an absolute path; the ini may be NULL
     header_list environment;
     size_t max_workers;
-    bool keep_connections; // to a backend
-    uint64_t fingerprint;  // of PHP's own settings
+    bool keep_connections;             // to a backend
+    bool has_file_cache, has_cache_id; // the user's php.ini sets these OPcache options
+    uint64_t fingerprint;              // of PHP's own settings
 } pool_program;
 
 // A 0 turns a limit off.

@@ -1,0 +1,214 @@
+#include "base/loop.h"
+
+#include "base/mem.h"
+#include "base/os/clock.h"
+#include "base/os/system.h"
+#include "base/os/thread.h"
+
+#include <event2/event.h>
+#include <event2/event_struct.h>
+#include <stdlib.h>
+
+struct loop_timer {
+    struct event event;
+    loop_callback *callback;
+    void *context;
+    uint64_t due_ms; // 0 while stopped
+};
+
+struct loop_watch {
+    struct event event;
+    loop_callback *callback;
+    void *context;
+    bool enabled;
+};
+
+static struct {
+    struct event_base *base;
+    list deferred;
+    bool quitting;
+    // Other threads queue tasks and ring the bell. The lock outlives the loop, since they may.
+    os_lock *lock;
+    list posted;
+    bool takes_posts;
+    os_socket bell[2];
+    loop_watch *bell_watch;
+} loop;
+
+static void run_posted(void)
+{
+    for (;;) {
+        os_lock_enter(loop.lock);
+        loop_task *task = LIST_OWNER(loop.posted.first, loop_task, node);
+        if (task)
+            list_remove(&task->node);
+        os_lock_leave(loop.lock);
+        if (!task)
+            return;
+        task->callback(task->context);
+        free(task);
+    }
+}
+
+static void on_bell(void *unused)
+{
+    char rings[64];
+    size_t count;
+    os_socket_receive(loop.bell[0], rings, sizeof rings, &count, NULL);
+    run_posted();
+}
+
+static void allow_posts(bool allowed)
+{
+    os_lock_enter(loop.lock);
+    loop.takes_posts = allowed;
+    os_lock_leave(loop.lock);
+}
+
+void loop_post(loop_callback *callback, void *context)
+{
+    os_lock_enter(loop.lock);
+    if (loop.takes_posts) {
+        loop_task *task = mem_alloc(sizeof *task);
+        *task = (loop_task){.callback = callback, .context = context};
+        list_append(&loop.posted, &task->node);
+        size_t sent;
+        if (loop.posted.count == 1)
+            os_socket_send(loop.bell[1], &STR("!"), 1, &sent);
+    }
+    os_lock_leave(loop.lock);
+}
+
+bool loop_open(failure *why)
+{
+    event_set_mem_functions(mem_alloc, mem_resize, free);
+    loop.base = event_base_new();
+    if (!loop.base || !os_socket_pair(loop.bell))
+        return fail(why, "cannot set up the event loop: %s", os_error_text());
+    if (!loop.lock)
+        loop.lock = os_lock_new();
+    loop.bell_watch = loop_watch_new(loop.bell[0], LOOP_READABLE, on_bell, NULL);
+    loop_watch_enable(loop.bell_watch, true);
+    allow_posts(true);
+    return true;
+}
+
+static void run_deferred(void)
+{
+    while (loop.deferred.first) {
+        loop_task *task = LIST_OWNER(loop.deferred.first, loop_task, node);
+        list_remove(&task->node);
+        task->callback(task->context);
+    }
+}
+
+void loop_run(void)
+{
+    for (run_deferred(); !loop.quitting; run_deferred())
+        INVARIANT(event_base_loop(loop.base, EVLOOP_ONCE) == 0);
+    loop.quitting = false;
+}
+
+void loop_quit(void)
+{
+    loop.quitting = true;
+}
+
+void loop_close(void)
+{
+    allow_posts(false);
+    run_posted();
+    run_deferred();
+    loop_watch_free(loop.bell_watch);
+    os_socket_close(loop.bell[0]);
+    os_socket_close(loop.bell[1]);
+    event_base_free(loop.base);
+    loop.base = NULL;
+}
+
+void loop_defer(loop_task *task, loop_callback *callback, void *context)
+{
+    task->callback = callback;
+    task->context = context;
+    if (!task->node.list)
+        list_append(&loop.deferred, &task->node);
+}
+
+void loop_cancel(loop_task *task)
+{
+    list_remove(&task->node);
+}
+
+static void on_timer(evutil_socket_t unused, short what, void *context)
+{
+    loop_timer *timer = context;
+    timer->due_ms = 0;
+    timer->callback(timer->context);
+}
+
+loop_timer *loop_timer_new(loop_callback *callback, void *context)
+{
+    loop_timer *timer = mem_alloc(sizeof *timer);
+    *timer = (loop_timer){.callback = callback, .context = context};
+    event_assign(&timer->event, loop.base, -1, 0, on_timer, timer);
+    return timer;
+}
+
+void loop_timer_start(loop_timer *timer, uint64_t delay_ms)
+{
+    struct timeval delay = {(long)(delay_ms / 1000), (long)(delay_ms % 1000 * 1000)};
+    timer->due_ms = os_monotonic_ms() + delay_ms;
+    event_add(&timer->event, &delay);
+}
+
+void loop_timer_start_within(loop_timer *timer, uint64_t delay_ms)
+{
+    if (!timer->due_ms || timer->due_ms > os_monotonic_ms() + delay_ms)
+        loop_timer_start(timer, delay_ms);
+}
+
+void loop_timer_stop(loop_timer *timer)
+{
+    timer->due_ms = 0;
+    event_del(&timer->event);
+}
+
+void loop_timer_free(loop_timer *timer)
+{
+    if (timer)
+        loop_timer_stop(timer);
+    free(timer);
+}
+
+static void on_ready(evutil_socket_t socket, short what, void *context)
+{
+    loop_watch *watch = context;
+    watch->callback(watch->context);
+}
+
+loop_watch *loop_watch_new(os_socket socket, loop_readiness readiness, loop_callback *callback, void *context)
+{
+    loop_watch *watch = mem_alloc(sizeof *watch);
+    *watch = (loop_watch){.callback = callback, .context = context};
+    event_assign(&watch->event, loop.base, (evutil_socket_t)socket,
+                 EV_PERSIST | (readiness == LOOP_READABLE ? EV_READ : EV_WRITE), on_ready, watch);
+    return watch;
+}
+
+void loop_watch_enable(loop_watch *watch, bool enabled)
+{
+    if (enabled == watch->enabled)
+        return;
+    watch->enabled = enabled;
+    if (enabled)
+        event_add(&watch->event, NULL);
+    else
+        event_del(&watch->event);
+}
+
+void loop_watch_free(loop_watch *watch)
+{
+    if (watch)
+        loop_watch_enable(watch, false);
+    free(watch);
+}
