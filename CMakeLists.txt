@@ -24,3 +24,7 @@ add_subdirectory(app)
 
 enable_testing()
 add_subdirectory(tests)
+
+if(TARGET phpgate)
+    include(cmake/packaging.cmake)
+endif()
