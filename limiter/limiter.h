@@ -44,6 +44,32 @@ typedef struct {
 typedef struct route route;
 typedef enum { TICKET_NEW, TICKET_WAITING, TICKET_RUNNING, TICKET_DONE } ticket_state;
 
+typedef struct {
+    size_t max_workers;
+    uint64_t fresh_bytes, memory_limit_bytes; // 0 where unknown
+    bool local;                               // takes this machine's memory
+    bool metered;                             // its workers can be measured
+    bool stoppable;                           // and killed
+} pool_traits;
+
+// What a running request's reservation rests on.
+typedef enum {
+    CLAIM_ESTIMATE, // its route's estimate
+    CLAIM_TRIAL,    // the hope that it is one of its route's cheap requests
+    CLAIM_EXPOSED,  // the hope has failed, and the next reading decides whether it may go on
+    CLAIM_OUTGROWN, // it has passed what was expected of it
+    CLAIM_EXCUSED,  // dry_run has spared it from being stopped
+} claim_kind;
+
+// The size of a worker in the course of one request.
+typedef struct {
+    uint64_t first_bytes, held_bytes, low_bytes, peak_bytes;
+    uint64_t growth_bytes; // the largest rise from a low
+    uint64_t step_bytes;   // the rise since the sample before
+    uint64_t plateau_bytes, plateau_since_ms;
+    bool flat; // for long enough that its reservation is lent to others
+} worker_course;
+
 // One request's claim. The caller owns it, zeroes it and fills in the first group; the rest is the limiter's.
 typedef struct {
     unsigned pool;
@@ -53,13 +79,15 @@ typedef struct {
     ticket_state state;
     list_node node;
     route *route;
-    uint64_t deadline_ms, started_ms, grew_ms;
+    refusal obstacle; // what dry_run let it pass
+    bool excused;
+    bool came_when_calm; // it keeps its place if the level rises
+    bool costly;
+    uint64_t arrived_ms, started_ms;
     uint64_t reserved_bytes;
-    uint64_t fresh_bytes; // what an unused worker holds
-    uint64_t held_bytes, low_bytes, peak_bytes, growth_bytes, step_bytes;
-    refusal obstacle; // why it waits
-    bool metered;     // its worker can be measured
-    bool costly, on_trial, outgrown, flat, guessed, excused, stopped;
+    claim_kind basis;
+    pool_traits traits;
+    worker_course course;
 } ticket;
 
 // What a pool could give a request now.
@@ -67,14 +95,6 @@ typedef struct {
     void *worker;        // an idle one, or NULL
     uint64_t held_bytes; // what that worker holds
 } worker_offer;
-
-typedef struct {
-    size_t max_workers;
-    uint64_t fresh_bytes, memory_limit_bytes; // 0 where unknown
-    bool local;                               // takes this machine's memory
-    bool metered;                             // its workers can be measured
-    bool stoppable;                           // and killed
-} pool_traits;
 
 // Only limiter_dispatch and limiter_take_reading call these. They may end the ticket that they are given.
 typedef struct {
@@ -99,7 +119,7 @@ void limiter_configure(limiter *gate, const limiter_settings *settings, uint64_t
 void limiter_free(limiter *gate);
 
 // The refusals that need only a request's head: the token bucket and read-only mode.
-bool limiter_screen(limiter *gate, const ticket *claim, uint64_t now_ms, refusal *reason);
+bool limiter_screen(limiter *gate, ticket *claim, uint64_t now_ms, refusal *reason);
 // Queues the ticket, or refuses it at once. Call limiter_dispatch next.
 bool limiter_enter(limiter *gate, ticket *claim, const route_key *key, uint64_t now_ms, refusal *reason);
 // Starts what may start and refuses what has waited too long. Call it after anything has changed, and every sample
@@ -125,6 +145,9 @@ typedef struct {
 
 // Give it after observing the running workers. It sets the level and, as the last resort, stops requests.
 void limiter_take_reading(limiter *gate, const memory_reading *reading, uint64_t now_ms);
+
+// How soon the next reading should come while requests run or wait.
+uint64_t limiter_sample_interval_ms(const limiter *gate);
 
 // Routes are named by ids, which outlast them.
 uint64_t limiter_route_id(const ticket *claim);

@@ -1,0 +1,36 @@
+// What the requests of one route cost: the size that a worker reaches while it runs one. Rises fast, decays slowly.
+//
+// A route whose requests come in two sizes is *split*: it keeps a figure for each, and the share that is heavy.
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+typedef enum {
+    ESTIMATE_NONE,
+    ESTIMATE_BOUND, // only seen on workers that were already that large, so it may be far too high
+    ESTIMATE_MEASURED,
+    ESTIMATE_ALARMED, // a request has outgrown it, and the peak is the worst case until one like it ends
+} estimate_quality;
+
+typedef struct {
+    estimate_quality quality;
+    uint64_t peak_bytes;
+    uint64_t usual_bytes; // 0 unless split
+    double heavy_share;
+    unsigned samples; // behind heavy_share
+} estimate;
+
+// In each call, sizes that differ by less than `gap_bytes` are one size.
+
+// A request peaked at this size. `counted` if estimate_count_heavy or estimate_alarm was called for it.
+void estimate_learn(estimate *cost, uint64_t peak_bytes, bool counted, uint64_t gap_bytes);
+// A request needed no more than this, which its worker already held.
+void estimate_bound(estimate *cost, uint64_t held_bytes, uint64_t gap_bytes);
+// A running request of a split route has turned out heavy.
+void estimate_count_heavy(estimate *cost);
+// A running request has passed the peak.
+void estimate_alarm(estimate *cost, uint64_t worst_bytes, uint64_t gap_bytes);
+
+// Whether it is split, and most requests are of the usual size.
+bool estimate_is_mostly_light(const estimate *cost);

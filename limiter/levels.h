@@ -1,0 +1,14 @@
+// The three memory levels. A level rises at once and falls with hysteresis; none latches.
+#pragma once
+
+#include "limiter/limiter.h"
+
+typedef struct {
+    memory_level level;
+    uint64_t line_bytes[LEVEL_COUNT]; // the use at which each begins
+    uint64_t below_since_ms;          // 0 while use is at or above the level's line
+    uint64_t entries[LEVEL_COUNT];
+} memory_levels;
+
+void levels_update(memory_levels *levels, const limiter_settings *settings, uint64_t total_bytes, uint64_t used_bytes,
+                   uint64_t now_ms);

@@ -1,0 +1,267 @@
+// Waiting requests, and the order in which they start.
+//
+// Each route has its own queue, and only its first request is judged, so a flood on one route neither hides another
+// nor costs time. The three lanes take turns. Cheap routes take turns within theirs; costly requests keep their order.
+#include "limiter/state.h"
+
+#include "base/failure.h"
+
+// Once a route of mixed costs is this far behind, its newest request goes first: most are cheap and still wanted.
+#define NEWEST_FIRST_AFTER_MS 250
+#define LEAKY_GRACE_MS 500
+
+typedef struct {
+    ticket *claim;
+    verdict finding;
+} candidate;
+
+// What one look at every waiting route has found.
+typedef struct {
+    candidate best[LANE_COUNT];
+    ticket *oldest_blocked;               // of the costly lane, for lack of memory
+    uint64_t traits_known, lacking_pools; // bit sets of pools
+    pool_traits traits[LIMITER_MAX_POOLS];
+    size_t lacking_workers[LIMITER_MAX_POOLS];
+} survey;
+
+static ticket *first_of(const route *path)
+{
+    return LIST_OWNER(path->waiting.first, ticket, node);
+}
+
+static ticket *last_of(const route *path)
+{
+    return LIST_OWNER(path->waiting.last, ticket, node);
+}
+
+void queue_remove(limiter *gate, ticket *claim)
+{
+    route *path = claim->route;
+    if (claim->node.list != &path->waiting)
+        return;
+    list_remove(&claim->node);
+    gate->queued--;
+    gate->paced -= path->paced;
+    if (!path->waiting.count) {
+        list_remove(&path->among_waiting);
+        path->paced = false;
+    }
+}
+
+static void set_paced(limiter *gate, route *path, bool paced)
+{
+    if (paced != path->paced)
+        gate->paced = paced ? gate->paced + path->waiting.count : gate->paced - path->waiting.count;
+    path->paced = paced;
+}
+
+// Whether the requests ahead will evidently outlast the wait.
+static bool is_hopeless(const limiter *gate, const route *path, uint64_t now_ms)
+{
+    uint64_t max_wait_ms = gate->settings.max_wait_ms;
+    if (!path->waiting.count || path->paced || path->cost.usual_bytes || !path->running ||
+        now_ms - first_of(path)->arrived_ms < max_wait_ms / 4)
+        return false;
+    return path->waiting.count / path->running * path->duration_ms > max_wait_ms;
+}
+
+bool limiter_enter(limiter *gate, ticket *claim, const route_key *key, uint64_t now_ms, refusal *reason)
+{
+    INVARIANT(claim->state == TICKET_NEW && claim->pool < LIMITER_MAX_POOLS);
+    route *path = routes_acquire(gate->routes, claim->pool, key, now_ms);
+    claim->route = path;
+    claim->state = TICKET_WAITING;
+    claim->arrived_ms = now_ms;
+    claim->came_when_calm = gate->levels.level == LEVEL_NORMAL;
+    if (!claim->priority && is_hopeless(gate, path, now_ms)) {
+        *reason = path->obstacle;
+        limiter_leave(gate, claim, TICKET_ABANDONED, now_ms);
+        return false;
+    }
+    if (!path->waiting.count)
+        list_prepend(&gate->waiting_routes, &path->among_waiting);
+    list_append(&path->waiting, &claim->node);
+    gate->queued++;
+    gate->paced += path->paced;
+    return true;
+}
+
+static ticket *next_of(const route *path, uint64_t now_ms)
+{
+    ticket *first = first_of(path);
+    bool behind = now_ms - first->arrived_ms >= NEWEST_FIRST_AFTER_MS;
+    return behind && !first->priority && estimate_is_mostly_light(&path->cost) ? last_of(path) : first;
+}
+
+static const pool_traits *traits_of(const limiter *gate, survey *seen, unsigned pool)
+{
+    if (!(seen->traits_known >> pool & 1)) {
+        seen->traits_known |= UINT64_C(1) << pool;
+        seen->traits[pool] = gate->host.traits(gate->host.context, pool);
+    }
+    return &seen->traits[pool];
+}
+
+static bool is_older(const ticket *claim, const ticket *other)
+{
+    return !other || claim->arrived_ms < other->arrived_ms;
+}
+
+// A worker is only asked for where memory could bear the request.
+static void note_lack_of_workers(const limiter *gate, survey *seen, const ticket *claim, const verdict *finding)
+{
+    size_t count = claim->route->waiting.count;
+    uint64_t room_bytes = excess(gate->levels.line_bytes[LEVEL_CRITICAL], gate->used_bytes + gate->reserved_bytes);
+    if (finding->paced || claim->route->crashes)
+        count = 1;
+    else if (finding->estimate_bytes && !gate->settings.dry_run)
+        count = (size_t)clamp(room_bytes / finding->estimate_bytes, 1, count);
+    if (!(seen->lacking_pools >> claim->pool & 1))
+        seen->lacking_workers[claim->pool] = 0;
+    seen->lacking_pools |= UINT64_C(1) << claim->pool;
+    seen->lacking_workers[claim->pool] += count;
+}
+
+static void consider(limiter *gate, survey *seen, route *path, uint64_t now_ms)
+{
+    ticket *claim = next_of(path, now_ms);
+    verdict finding = admission_judge(gate, claim, traits_of(gate, seen, claim->pool), now_ms);
+    path->obstacle = finding.action == VERDICT_NEEDS_WORKER ? REFUSAL_WORKERS : finding.obstacle;
+    set_paced(gate, path, finding.paced);
+    if (finding.action == VERDICT_NEEDS_WORKER) {
+        note_lack_of_workers(gate, seen, claim, &finding);
+    } else if (finding.action == VERDICT_START) {
+        lane which = claim->priority ? LANE_PRIORITY : finding.in_costly_lane ? LANE_COSTLY : LANE_CHEAP;
+        candidate *best = &seen->best[which];
+        if (!best->claim || (which == LANE_COSTLY && is_older(claim, best->claim)))
+            *best = (candidate){claim, finding};
+    } else if (finding.lacking_bytes) {
+        gate->wanted_bytes = most(gate->wanted_bytes, finding.lacking_bytes);
+        if (finding.in_costly_lane && is_older(first_of(path), seen->oldest_blocked))
+            seen->oldest_blocked = first_of(path);
+    }
+}
+
+// Smaller requests may pass a blocked one for a while. Then they stop, so that memory gathers for it.
+static bool must_give_way(const limiter *gate, const ticket *claim, const ticket *blocked, uint64_t now_ms)
+{
+    return blocked && gate->growing_costly && is_older(blocked, claim) &&
+           now_ms - blocked->arrived_ms >= gate->settings.max_wait_ms / 3;
+}
+
+static const candidate *choose(limiter *gate, survey *seen, uint64_t now_ms)
+{
+    seen->oldest_blocked = NULL;
+    seen->lacking_pools = 0;
+    for (lane which = 0; which < LANE_COUNT; which++)
+        seen->best[which].claim = NULL;
+    gate->wanted_bytes = 0;
+    LIST_EACH (path, &gate->waiting_routes, route, among_waiting)
+        consider(gate, seen, path, now_ms);
+
+    ticket *costly = seen->best[LANE_COSTLY].claim;
+    if (costly && must_give_way(gate, costly, seen->oldest_blocked, now_ms)) {
+        costly->route->obstacle = REFUSAL_MEMORY;
+        seen->best[LANE_COSTLY].claim = NULL;
+    }
+    for (unsigned turn = 0; turn < LANE_COUNT; turn++) {
+        const candidate *best = &seen->best[gate->next_lane];
+        gate->next_lane = (gate->next_lane + 1) % LANE_COUNT;
+        if (best->claim)
+            return best;
+    }
+    return NULL;
+}
+
+static void start(limiter *gate, const candidate *chosen, const pool_traits *traits, uint64_t now_ms)
+{
+    ticket *claim = chosen->claim;
+    list_append(&gate->waiting_routes, &claim->route->among_waiting);
+    queue_remove(gate, claim);
+    if (chosen->finding.paced)
+        leaky_bucket_release(&gate->leak, now_ms);
+    if (chosen->finding.excused)
+        excuse(gate, claim, chosen->finding.obstacle);
+    budget_reserve(gate, claim, &chosen->finding, traits, now_ms);
+    gate->admitted++;
+    gate->host.start(gate->host.context, claim, chosen->finding.worker);
+}
+
+static void refuse(limiter *gate, ticket *claim, refusal reason, uint64_t now_ms)
+{
+    queue_remove(gate, claim);
+    gate->host.refuse(gate->host.context, claim, reason);
+    limiter_leave(gate, claim, TICKET_ABANDONED, now_ms);
+}
+
+static void refuse_overdue(limiter *gate, uint64_t now_ms)
+{
+    uint64_t paced_wait_ms = leaky_bucket_drain_ms(&gate->leak, gate->settings.leaky_capacity) + LEAKY_GRACE_MS;
+    LIST_EACH (path, &gate->waiting_routes, route, among_waiting) {
+        uint64_t wait_ms = most(gate->settings.max_wait_ms, path->paced ? paced_wait_ms : 0);
+        LIST_EACH (claim, &path->waiting, ticket, node) {
+            if (now_ms - claim->arrived_ms < wait_ms)
+                break;
+            refuse(gate, claim, path->obstacle, now_ms);
+        }
+    }
+}
+
+// A route that is about to be measured may well prove cheap, so its requests do not overflow before that.
+static bool may_overflow(const limiter *gate, const route *path)
+{
+    bool being_measured = path->cost.quality == ESTIMATE_NONE || path->cost.quality == ESTIMATE_ALARMED;
+    return path->paced && !last_of(path)->came_when_calm &&
+           (gate->settings.pace_all || !being_measured ||
+            !gate->host.traits(gate->host.context, last_of(path)->pool).metered);
+}
+
+static ticket *newest_paced(const limiter *gate)
+{
+    ticket *newest = NULL;
+    LIST_EACH (path, &gate->waiting_routes, route, among_waiting) {
+        ticket *last = last_of(path);
+        if (!may_overflow(gate, path))
+            continue;
+        if (!newest || last->priority < newest->priority ||
+            (last->priority == newest->priority && is_older(newest, last)))
+            newest = last;
+    }
+    return newest;
+}
+
+static ticket *last_of_longest(const limiter *gate)
+{
+    route *longest = LIST_OWNER(gate->waiting_routes.first, route, among_waiting);
+    LIST_EACH (path, &gate->waiting_routes, route, among_waiting)
+        if (path->waiting.count > longest->waiting.count)
+            longest = path;
+    return last_of(longest);
+}
+
+static void refuse_overflow(limiter *gate, uint64_t now_ms)
+{
+    while (gate->paced > gate->settings.leaky_capacity) {
+        ticket *newest = newest_paced(gate);
+        if (!newest)
+            break;
+        refuse(gate, newest, REFUSAL_LEAKY_BUCKET, now_ms);
+    }
+    while (gate->queued > gate->settings.max_queue)
+        refuse(gate, last_of_longest(gate), REFUSAL_QUEUE_FULL, now_ms);
+}
+
+void limiter_dispatch(limiter *gate, uint64_t now_ms)
+{
+    survey seen;
+    seen.traits_known = 0;
+    for (const candidate *chosen = choose(gate, &seen, now_ms); chosen; chosen = choose(gate, &seen, now_ms))
+        start(gate, chosen, &seen.traits[chosen->claim->pool], now_ms);
+    if (!gate->queued)
+        return;
+    for (unsigned pool = 0; pool < LIMITER_MAX_POOLS && seen.lacking_pools >> pool; pool++)
+        if (seen.lacking_pools >> pool & 1)
+            gate->host.want_workers(gate->host.context, pool, seen.lacking_workers[pool]);
+    refuse_overdue(gate, now_ms);
+    refuse_overflow(gate, now_ms);
+}

@@ -1,0 +1,122 @@
+#include "limiter/route_steps.h"
+
+#define MAX_SEGMENTS 5
+#define MAX_PARAMETERS 5
+#define MAX_OTHER_PARAMETERS 3
+#define MAX_PARAMETERS_READ 32
+#define LONGEST_WORD 64
+#define BODY_SHAPE_BYTES 96
+#define SMALL_BODY_BYTES (64 * KIB)
+
+// Parameters with which applications choose what to do. Only their values are ever shown.
+static bool chooses_action(str name)
+{
+    static const str names[] = {STR_INIT("action"),     STR_INIT("do"),      STR_INIT("page"),   STR_INIT("route"),
+                                STR_INIT("rest_route"), STR_INIT("task"),    STR_INIT("view"),   STR_INIT("op"),
+                                STR_INIT("cmd"),        STR_INIT("mode"),    STR_INIT("type"),   STR_INIT("format"),
+                                STR_INIT("module"),     STR_INIT("option"),  STR_INIT("job"),    STR_INIT("report"),
+                                STR_INIT("controller"), STR_INIT("wc-ajax"), STR_INIT("method"), STR_INIT("call")};
+    for (size_t i = 0; i < COUNT_OF(names); i++)
+        if (str_equal(name, names[i]))
+            return true;
+    return false;
+}
+
+static size_t count_digits(str text)
+{
+    size_t digits = 0;
+    for (size_t i = 0; i < text.len; i++)
+        digits += ascii_is_digit(text.data[i]);
+    return digits;
+}
+
+// Long numbers, hashes, UUIDs and tokens.
+static bool is_opaque(str text)
+{
+    size_t digits = count_digits(text);
+    return text.len > LONGEST_WORD || digits > 4 || (text.len >= 16 && digits >= 2);
+}
+
+static void add(route_steps *way, route_step step)
+{
+    if (is_opaque(step.text))
+        step.text = (str){0};
+    if (way->count < ROUTE_MAX_STEPS)
+        way->steps[way->count++] = step;
+}
+
+static str cut_extension(str *name)
+{
+    for (size_t length = 2; length <= 5 && length + 1 < name->len; length++) {
+        str extension = str_skip(*name, name->len - length);
+        if (extension.data[-1] == '.' && ascii_is_letter(extension.data[0])) {
+            name->len -= length + 1;
+            return extension;
+        }
+    }
+    return (str){0};
+}
+
+static void add_path(route_steps *way, str path)
+{
+    while (path.len && way->count < MAX_SEGMENTS) {
+        str segment = str_cut(&path, '/');
+        if (!segment.len)
+            continue;
+        str extension = path.len ? (str){0} : cut_extension(&segment);
+        add(way, (route_step){.kind = STEP_SEGMENT, .text = count_digits(segment) < segment.len ? segment : (str){0}});
+        if (extension.len)
+            add(way, (route_step){.kind = STEP_EXTENSION, .text = extension});
+    }
+}
+
+static void add_parameters(route_steps *way, str parameters, size_t others_allowed)
+{
+    size_t taken = 0;
+    for (size_t read = 0; parameters.len && read < MAX_PARAMETERS_READ && taken < MAX_PARAMETERS; read++) {
+        str value = str_cut(&parameters, '&');
+        bool has_value = str_has(value, '=');
+        str name = str_cut(&value, '=');
+        bool is_action = chooses_action(name);
+        if (!name.len || (!is_action && !others_allowed))
+            continue;
+        others_allowed -= !is_action;
+        taken++;
+        add(way, (route_step){.kind = STEP_KEY, .text = name, .secret = !has_value});
+        if (value.len)
+            add(way, (route_step){.kind = STEP_VALUE, .text = value, .secret = !is_action});
+    }
+}
+
+// The opening words of a JSON body name a GraphQL or RPC operation.
+static uint64_t body_shape(str body)
+{
+    uint64_t shape = STR_HASH_START;
+    for (size_t i = 0; i < body.len && i < BODY_SHAPE_BYTES && !ascii_is_digit(body.data[i]); i++)
+        if (ascii_is_letter(body.data[i]))
+            shape = str_hash(shape, (str){body.data + i, 1});
+    return shape;
+}
+
+static void add_body(route_steps *way, const route_key *key)
+{
+    if (key->body_bytes >= SMALL_BODY_BYTES) {
+        uint64_t class_bytes = SMALL_BODY_BYTES;
+        while (class_bytes <= key->body_bytes / 4)
+            class_bytes *= 4;
+        add(way, (route_step){.kind = STEP_BODY_SIZE, .number = class_bytes});
+    } else if (str_starts(key->body_start, STR("{")) || str_starts(key->body_start, STR("["))) {
+        add(way, (route_step){.kind = STEP_BODY_SHAPE, .number = body_shape(key->body_start)});
+    } else {
+        add_parameters(way, key->body_start, 0);
+    }
+}
+
+void route_steps_from(const route_key *key, route_steps *way)
+{
+    way->count = 0;
+    way->named_script = str_starts(key->path, key->script) ? key->script : (str){0};
+    add_path(way, str_skip(key->path, way->named_script.len));
+    add_parameters(way, key->query, MAX_OTHER_PARAMETERS);
+    add_body(way, key);
+}

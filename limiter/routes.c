@@ -1,0 +1,267 @@
+#include "limiter/routes.h"
+
+#include "base/mem.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#define BUCKETS 4096
+#define SIGHTINGS 2048
+// A node's first children are made at first sight; later ones must be seen twice.
+#define EAGER_CHILDREN 8
+#define MAX_CHILDREN 64
+#define EVICTION_TRIES 16
+#define COSTLY_MEMORY_MS (UINT64_C(7) * 24 * 3600 * 1000)
+
+struct route_table {
+    uint64_t seed;
+    list all;
+    route *buckets[BUCKETS];
+    uint64_t sightings[SIGHTINGS];
+};
+
+route_table *routes_new(uint64_t seed)
+{
+    route_table *table = mem_zeroed(sizeof *table);
+    table->seed = seed;
+    return table;
+}
+
+void routes_free(route_table *table)
+{
+    LIST_EACH (each, &table->all, route, among_all)
+        free(each);
+    free(table);
+}
+
+const list *routes_all(const route_table *table)
+{
+    return &table->all;
+}
+
+route *routes_by_id(const route_table *table, uint64_t id)
+{
+    route *found = table->buckets[id % BUCKETS];
+    while (found && found->id != id)
+        found = found->next_in_bucket;
+    return found;
+}
+
+static uint64_t hash_number(uint64_t hash, uint64_t number)
+{
+    return str_hash(hash, (str){(const char *)&number, sizeof number});
+}
+
+static uint64_t root_id(const route_table *table, unsigned pool, const route_key *key, const route_steps *way)
+{
+    uint64_t hash = table->seed + 2 * (uint64_t)pool + (way->named_script.len > 0);
+    return str_hash(str_hash(str_hash(hash, key->site), key->method), key->script);
+}
+
+static uint64_t wildcard_id(const route *parent, step_kind kind)
+{
+    return str_hash(parent->id, (str){(char[]){'*', (char)kind}, 2});
+}
+
+static uint64_t step_id(const route *parent, const route_step *step)
+{
+    uint64_t id = str_hash(wildcard_id(parent, step->kind), step->text);
+    return step->number ? hash_number(id, step->number) : id;
+}
+
+static bool is_literal(const route_step *step)
+{
+    return step->text.len || step->number;
+}
+
+static void forget(route_table *table, route *doomed)
+{
+    LIST_EACH (child, &doomed->children, route, among_siblings)
+        forget(table, child);
+    route **link = &table->buckets[doomed->id % BUCKETS];
+    while (*link != doomed)
+        link = &(*link)->next_in_bucket;
+    *link = doomed->next_in_bucket;
+    list_remove(&doomed->among_siblings);
+    list_remove(&doomed->among_all);
+    free(doomed);
+}
+
+// Forgets the least recently used of `routes` that is not worth keeping. Those passed over go to the back.
+static bool make_room(route_table *table, list *routes, size_t node_offset, uint64_t now_ms)
+{
+    route *costly = NULL;
+    for (int tries = 0; tries < EVICTION_TRIES; tries++) {
+        route *oldest = list_owner(routes->first, node_offset);
+        bool is_costly = oldest->costly_seen_ms && now_ms - oldest->costly_seen_ms < COSTLY_MEMORY_MS;
+        if (!oldest->users && !oldest->wildcard && !is_costly) {
+            forget(table, oldest);
+            return true;
+        }
+        if (!oldest->users && !oldest->wildcard && !oldest->children.count && !costly)
+            costly = oldest;
+        list_append(routes, routes->first);
+    }
+    // A table that is full of costly routes must still be able to learn a new one.
+    if (costly && routes == &table->all)
+        forget(table, costly);
+    return costly && routes == &table->all;
+}
+
+static bool has_room(route_table *table, uint64_t now_ms)
+{
+    return table->all.count < ROUTES_MAX || make_room(table, &table->all, offsetof(route, among_all), now_ms);
+}
+
+static route *insert(route_table *table, route *parent, uint64_t id)
+{
+    route *made = mem_zeroed(sizeof *made);
+    made->id = id;
+    made->parent = parent;
+    made->next_in_bucket = table->buckets[id % BUCKETS];
+    table->buckets[id % BUCKETS] = made;
+    return made;
+}
+
+static void name_child(route *child, const route_step *step)
+{
+    static const char *const joints[] = {"/", ".", "?", "=", " body>=", " body#"};
+    const char *joint = step->kind == STEP_KEY && strchr(child->parent->name, '?') ? "&" : joints[step->kind];
+    char number[24];
+    str text = step->secret ? STR("...") : step->text;
+    if (child->wildcard)
+        text = STR("*");
+    else if (step->kind == STEP_BODY_SIZE)
+        text = (str){number, (size_t)snprintf(number, sizeof number, "%uK", (unsigned)(step->number / KIB))};
+    else if (step->kind == STEP_BODY_SHAPE)
+        text = (str){number, (size_t)snprintf(number, sizeof number, "%04x", (unsigned)(child->id & 0xffff))};
+    str stem = str_from(child->parent->name);
+    stem.len -= step->kind == STEP_SEGMENT && !child->parent->parent && str_ends(stem, STR("/"));
+    char name[ROUTE_NAME_BYTES];
+    if (snprintf(name, sizeof name, "%.*s%s%.*s", STR_ARG(stem), joint, STR_ARG(text)) >= 0)
+        memcpy(child->name, name, sizeof name);
+}
+
+static bool deserves_a_node(route_table *table, route *parent, uint64_t id, uint64_t now_ms)
+{
+    if (parent->children.count < EAGER_CHILDREN)
+        return true;
+    uint64_t *sighting = &table->sightings[id % SIGHTINGS];
+    bool seen_before = *sighting == id;
+    *sighting = id;
+    return seen_before && (parent->children.count < MAX_CHILDREN ||
+                           make_room(table, &parent->children, offsetof(route, among_siblings), now_ms));
+}
+
+// NULL when the table is full of what must be kept.
+static route *take_step(route_table *table, route *parent, const route_step *step, uint64_t now_ms)
+{
+    uint64_t id = step_id(parent, step);
+    route *child = routes_by_id(table, id);
+    if (child)
+        return child;
+    bool wildcard = !is_literal(step) || !deserves_a_node(table, parent, id, now_ms);
+    if (wildcard) {
+        id = wildcard_id(parent, step->kind);
+        child = routes_by_id(table, id);
+    }
+    if (child || !has_room(table, now_ms))
+        return child;
+    child = insert(table, parent, id);
+    child->kind = step->kind;
+    child->wildcard = wildcard;
+    name_child(child, step);
+    return child;
+}
+
+static void use(route_table *table, route *found)
+{
+    found->users++;
+    list_append(&table->all, &found->among_all);
+    if (found->parent)
+        list_append(&found->parent->children, &found->among_siblings);
+}
+
+route *routes_acquire(route_table *table, unsigned pool, const route_key *key, uint64_t now_ms)
+{
+    route_steps way;
+    route_steps_from(key, &way);
+    uint64_t id = root_id(table, pool, key, &way);
+    route *found = routes_by_id(table, id);
+    if (!found) {
+        // A root is made even if no room is found: scripts and methods are finite.
+        has_room(table, now_ms);
+        found = insert(table, NULL, id);
+        str script = way.named_script.len ? way.named_script : STR("/");
+        (void)snprintf(found->name, sizeof found->name, "%.*s %.*s%s%.*s", STR_ARG(key->method), STR_ARG(key->site),
+                       key->site.len ? ":" : "", STR_ARG(script));
+    }
+    use(table, found);
+    for (size_t i = 0; i < way.count; i++) {
+        route *child = take_step(table, found, &way.steps[i], now_ms);
+        if (!child)
+            break;
+        found = child;
+        use(table, found);
+    }
+    return found;
+}
+
+void routes_release(route *found)
+{
+    for (; found; found = found->parent)
+        found->users--;
+}
+
+route *routes_find(const route_table *table, unsigned pool, const route_key *key)
+{
+    route_steps way;
+    route_steps_from(key, &way);
+    route *found = routes_by_id(table, root_id(table, pool, key, &way));
+    for (size_t i = 0; found && i < way.count; i++) {
+        route *literal = routes_by_id(table, step_id(found, &way.steps[i]));
+        found = literal ? literal : routes_by_id(table, wildcard_id(found, way.steps[i].kind));
+    }
+    return found;
+}
+
+// The same route with its last literal step made a wildcard: /post/hello/pdf, then /post/hello/*, then /post/*/*.
+static const route *generalise(const route_table *table, const route *found)
+{
+    if (!found->parent)
+        return NULL;
+    const route *parent = found->wildcard ? generalise(table, found->parent) : found->parent;
+    return parent ? routes_by_id(table, wildcard_id(parent, found->kind)) : NULL;
+}
+
+uint64_t routes_inherit(const route_table *table, const route *found)
+{
+    // A new branch is trusted with one request at a time until the first has ended.
+    const route *ancestor = found;
+    for (; ancestor && (ancestor == found || !ancestor->typical_bytes); ancestor = ancestor->parent)
+        if (ancestor == found ? found->running : ancestor->running_below)
+            return 0;
+    for (const route *twin = generalise(table, found); twin; twin = generalise(table, twin))
+        if (twin->cost.quality != ESTIMATE_NONE)
+            return estimate_is_mostly_light(&twin->cost) ? twin->cost.usual_bytes : twin->cost.peak_bytes;
+    return ancestor ? ancestor->typical_bytes : 0;
+}
+
+void routes_share_cost(route *found, uint64_t peak_bytes, bool costly, uint64_t now_ms)
+{
+    for (; found; found = found->parent) {
+        // It leans low: a few heavy routes must not make every new page look costly.
+        uint64_t typical = found->typical_bytes ? found->typical_bytes : peak_bytes;
+        found->typical_bytes = typical + excess(peak_bytes, typical) / 32 - excess(typical, peak_bytes) / 2;
+        if (costly)
+            found->costly_seen_ms = now_ms;
+    }
+}
+
+void routes_count_running(route *found, bool started)
+{
+    found->running = started ? found->running + 1 : found->running - 1;
+    for (; found; found = found->parent)
+        found->running_below = started ? found->running_below + 1 : found->running_below - 1;
+}

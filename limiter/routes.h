@@ -1,0 +1,55 @@
+// The bounded tree of routes. Under each node, a step that keeps coming back gets a node of its own, and the rest
+// share a wildcard. So unique URLs add nothing, and what is forgotten first is cheap and unused.
+#pragma once
+
+#include "limiter/estimate.h"
+#include "limiter/route_steps.h"
+
+#define ROUTES_MAX 4096
+#define ROUTE_NAME_BYTES 120
+
+struct route {
+    uint64_t id;
+    route *parent, *next_in_bucket;
+    list_node among_siblings, among_all; // least recently used first
+    list children;
+    step_kind kind;
+    bool wildcard;
+    size_t users; // tickets at or below it, which keep it from being forgotten
+    size_t running_below;
+    uint64_t typical_bytes;  // of the requests at or below it; 0 before the first has ended
+    uint64_t costly_seen_ms; // at or below it
+    char name[ROUTE_NAME_BYTES];
+
+    estimate cost;
+    uint64_t patience_ms; // how long after starting its requests have been seen to grow again
+    uint64_t duration_ms, requests, started_ms;
+    uint64_t suspect_until_ms[LEAK_KIND_COUNT];
+    unsigned crashes; // in a row
+    uint64_t retry_ms;
+
+    list waiting;
+    list_node among_waiting;
+    size_t running, on_trial;
+    refusal obstacle; // of its first waiting request
+    bool paced;
+};
+
+typedef struct route_table route_table;
+
+route_table *routes_new(uint64_t seed);
+void routes_free(route_table *table);
+
+// The request's route, made if need be. It is kept until routes_release.
+route *routes_acquire(route_table *table, unsigned pool, const route_key *key, uint64_t now_ms);
+void routes_release(route *found);
+// These change nothing, and give NULL where there is no such route.
+route *routes_find(const route_table *table, unsigned pool, const route_key *key);
+route *routes_by_id(const route_table *table, uint64_t id);
+const list *routes_all(const route_table *table);
+
+// What a route with no estimate can take over from its kin; 0 if they do not know either.
+uint64_t routes_inherit(const route_table *table, const route *found);
+// Tells the route's ancestors what one of its requests cost.
+void routes_share_cost(route *found, uint64_t peak_bytes, bool costly, uint64_t now_ms);
+void routes_count_running(route *found, bool started);
