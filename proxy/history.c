@@ -1,0 +1,92 @@
+// An idle gate wakes once a second. A busy one also glances at the limiter in between, which takes no new reading,
+// because a storm's peak may last a tenth of a second.
+#include "proxy/history.h"
+
+#include "base/os/clock.h"
+#include "proxy/journal.h"
+#include "proxy/php.h"
+#include "proxy/proxy.h"
+
+#define GLANCE_MS 50
+
+static struct {
+    loop_timer *timer;
+    history_point points[HISTORY_SECONDS];
+    size_t written;
+    history_point current;
+    uint64_t second;
+    // The counters when the last point was written.
+    uint64_t served, refused, admitted, level_entries[LEVEL_COUNT];
+} history;
+
+static void keep_worst(history_point *point, const limiter_report *now)
+{
+    uint64_t used_bytes = excess(now->reading.total_bytes, now->reading.available_bytes);
+    // When another limit becomes the tightest, sizes under the last one no longer compare.
+    if (now->reading.total_bytes != point->total_bytes)
+        point->used_bytes = point->reserved_bytes = 0;
+    uint64_t claimed_bytes = most(point->used_bytes + point->reserved_bytes, used_bytes + now->reserved_bytes);
+    point->used_bytes = most(point->used_bytes, used_bytes);
+    point->reserved_bytes = claimed_bytes - point->used_bytes;
+    point->queued = most(point->queued, now->queued);
+    point->total_bytes = now->reading.total_bytes;
+    point->pressure_bytes = now->pressure_bytes;
+    point->critical_bytes = now->critical_bytes;
+    for (memory_level level = point->level; level < LEVEL_COUNT; level++) {
+        if (level == now->level || now->level_entries[level] != history.level_entries[level])
+            point->level = level;
+        history.level_entries[level] = now->level_entries[level];
+    }
+}
+
+static void write_point(uint64_t second)
+{
+    const journal_counters *counters = journal_count();
+    uint64_t served = counters->finished - counters->refused;
+    history.current.uptime_s = second;
+    history.current.served = served - history.served;
+    history.current.refused = counters->refused - history.refused;
+    history.points[history.written++ % HISTORY_SECONDS] = history.current;
+    history.current = (history_point){0};
+    history.second = second;
+    history.served = served;
+    history.refused = counters->refused;
+}
+
+static void on_tick(void *context)
+{
+    uint64_t now_ms = os_monotonic_ms();
+    uint64_t uptime_ms = now_ms - proxy_look().started_ms;
+    bool second_is_over = uptime_ms / 1000 != history.second;
+    limiter_report now = second_is_over ? php_look() : limiter_look(php_limiter(), now_ms);
+    keep_worst(&history.current, &now);
+    bool busy = now.running || now.queued || now.admitted != history.admitted;
+    if (second_is_over) {
+        write_point(uptime_ms / 1000);
+        history.admitted = now.admitted;
+    }
+    loop_timer_start(history.timer, least(1000 - uptime_ms % 1000, busy ? GLANCE_MS : 1000));
+}
+
+void history_open(void)
+{
+    history.timer = loop_timer_new(on_tick, NULL);
+    loop_timer_start(history.timer, 1000);
+}
+
+void history_close(void)
+{
+    loop_timer_free(history.timer);
+    history.timer = NULL;
+}
+
+size_t history_count(void)
+{
+    return (size_t)least(history.written, HISTORY_SECONDS);
+}
+
+const history_point *history_at(size_t age)
+{
+    INVARIANT(age < history_count());
+    return &history.points[(history.written - 1 - age) % HISTORY_SECONDS];
+}

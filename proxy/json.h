@@ -1,0 +1,20 @@
+// JSON for the status and the access log, on top of jansson.
+#pragma once
+
+#include "base/buf.h"
+
+#include <jansson.h>
+
+// Makes jansson allocate as the gate does, so that no value is ever NULL.
+void json_start(void);
+
+// Takes any bytes: those beyond ASCII become the text \xNN.
+json_t *json_of_bytes(str bytes);
+// The same; NULL gives null.
+json_t *json_of_text(const char *text);
+// UNKNOWN gives null.
+json_t *json_of_number(uint64_t number);
+json_t *json_of_seconds(uint64_t duration_ms);
+
+// Appends the value on one line, and releases it.
+void json_write(buf *out, json_t *value);
