@@ -8,9 +8,11 @@
 typedef struct tls_certificates tls_certificates;
 
 // Gives NULL where the settings have no TLS listener. The failure names the file and what is wrong with it.
+// The settings must be held for as long as the certificates are in use.
 bool tls_load(const config *settings, tls_certificates **loaded, failure *why);
 void tls_discard(tls_certificates *loaded);
 // Takes them for new sessions, and discards the ones before. Sessions can be resumed across the change.
+// NULL gives back all that TLS holds.
 void tls_use(tls_certificates *loaded);
 
 typedef struct tls_session tls_session;
@@ -25,5 +27,7 @@ typedef enum { TLS_OPEN, TLS_ENDED, TLS_FAILED } tls_state;
 tls_state tls_decrypt(tls_session *session, str received, buf *plain, buf *wire);
 bool tls_encrypt(tls_session *session, const str *parts, size_t count, buf *wire);
 void tls_say_goodbye(tls_session *session, buf *wire);
+// About how much heap OpenSSL holds for it.
+size_t tls_held_bytes(const tls_session *session);
 // Known once something has been decrypted.
 bool tls_chose_http2(const tls_session *session);

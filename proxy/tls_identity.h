@@ -1,0 +1,19 @@
+// A site's certificate, chain and private key, read from PEM files. For tls.c alone.
+#pragma once
+
+#include "base/failure.h"
+
+#include <openssl/ssl.h>
+
+typedef struct {
+    X509 *certificate;
+    STACK_OF(X509) * issuers;
+    EVP_PKEY *key;
+} tls_identity;
+
+// The paths may be the same. Free the identity whether or not this succeeds.
+bool tls_identity_load(tls_identity *identity, const char *certificate_path, const char *key_path, failure *why);
+void tls_identity_free(tls_identity *identity);
+
+// OpenSSL's words for its last error. Empties its queue of errors.
+const char *tls_take_error(void);
