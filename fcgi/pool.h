@@ -50,6 +50,7 @@ void pool_free(pool *workers);
 
 // The idle worker that best suits a request which will peak at this size, or NULL.
 worker *pool_offer(pool *workers, uint64_t estimate_bytes);
+uint64_t worker_held_bytes(const worker *php);
 // Says how many requests lack a worker now. The ceiling, the start rate and the back-off bound what is started.
 void pool_want(pool *workers, size_t count);
 // Measures the workers whose size may have changed.

@@ -20,12 +20,12 @@ typedef struct {
 } source_events;
 
 typedef struct {
-    double start_rate; // workers a second, unless the settings say otherwise
+    double start_rate; // workers a second, unless the settings say otherwise; 0 for no limit
     unsigned start_burst;
     // Starts what is needed, without blocking. The pool tries the address again until it answers or the process ends.
     bool (*acquire)(source *from, source_seat *seat, failure *why);
     // Called once the worker has answered. `pid` is the sender if the socket told, and otherwise 0; the source may
-    // fill it in. Fails if somebody else answers at that address.
+    // fill it in. Fails if somebody else answers at that address. This and `release` may be NULL.
     bool (*identify)(source *from, source_seat *seat, uint32_t *pid, failure *why);
     // Ends the seat's process, where it is ours. The pid is 0 if it never answered.
     void (*release)(source *from, source_seat *seat, uint32_t pid);
@@ -36,6 +36,8 @@ typedef struct {
 // The first member of each kind's own struct.
 struct source {
     const source_kind *kind;
+    bool introduced; // an existing server has answered FCGI_GET_VALUES, as PHP does
+    size_t capacity; // how many connections it said that it serves, where that is credible
 };
 
 // The program outlasts the source.

@@ -1,0 +1,40 @@
+// One request on one worker.
+#pragma once
+
+#include "fcgi/pool.h"
+
+typedef enum {
+    EXCHANGE_DIED,
+    EXCHANGE_GARBLED,
+    EXCHANGE_UNSTARTED, // the connection was lost before PHP can have begun, so another worker may be tried
+} exchange_fault;
+
+// None is called from inside an exchange_ call, except next_body. After `last` output or a fault, the worker is no
+// longer the owner's.
+typedef struct {
+    // The next part of the request's body; empty at its end. False if it cannot be read.
+    bool (*next_body)(void *owner, size_t max_bytes, str *bytes);
+    void (*on_output)(void *owner, str bytes, bool last);
+    void (*on_error_output)(void *owner, str bytes);
+    void (*on_fault)(void *owner, exchange_fault fault);
+    // What the worker holds now.
+    void (*on_size)(void *owner, uint64_t held_bytes);
+    // Whether the end of this request is worth a reading.
+    bool (*wants_size)(void *owner);
+} exchange_events;
+
+typedef struct {
+    const exchange_events *events;
+    void *owner;
+    bool safe; // its method changes nothing
+    uint64_t route_id;
+    const char *route_name; // must last until the exchange is over
+} exchange_terms;
+
+// Whether BEGIN_REQUEST should ask this worker to keep its connection.
+bool exchange_keeps_connection(const worker *php);
+// Takes an idle worker from pool_offer. `params` holds the records up to the end of the parameters.
+void exchange_start(worker *php, str params, const exchange_terms *terms);
+void exchange_pause(worker *php, bool paused);
+// Ends the exchange and the worker, with no further callback.
+void exchange_break_off(worker *php, retirement reason);

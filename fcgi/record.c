@@ -1,0 +1,177 @@
+#include "fcgi/record.h"
+
+#include "base/number.h"
+
+#include <string.h>
+
+#define PROTOCOL_VERSION 1
+#define ROLE_RESPONDER 1
+#define END_REQUEST_BYTES 8
+#define SHORT_LENGTH_LIMIT 128
+
+static unsigned request_id(record_type type)
+{
+    return type < RECORD_GET_VALUES;
+}
+
+str record_header(record_type type, size_t content_bytes, char space[RECORD_HEADER_BYTES])
+{
+    const unsigned char header[RECORD_HEADER_BYTES] = {
+        PROTOCOL_VERSION, type, 0, request_id(type), (content_bytes >> 8) & 0xff, content_bytes & 0xff};
+    return (str){memcpy(space, header, sizeof header), sizeof header};
+}
+
+static void add_header(buf *out, record_type type, size_t content_bytes)
+{
+    out->len += record_header(type, content_bytes, buf_reserve(out, RECORD_HEADER_BYTES)).len;
+}
+
+static size_t length_bytes(size_t length)
+{
+    return length < SHORT_LENGTH_LIMIT ? 1 : 4;
+}
+
+static size_t pair_bytes(str name, str value)
+{
+    return length_bytes(name.len) + length_bytes(value.len) + name.len + value.len;
+}
+
+static char *put_length(char *at, size_t length)
+{
+    if (length >= SHORT_LENGTH_LIMIT) {
+        *at++ = (char)0x80;
+        *at++ = 0;
+        *at++ = (char)(length >> 8);
+    }
+    *at++ = (char)length;
+    return at;
+}
+
+static void add_pair(buf *out, str name, str value)
+{
+    size_t bytes = pair_bytes(name, value);
+    char *at = put_length(put_length(buf_reserve(out, bytes), name.len), value.len);
+    memcpy(at, name.data, name.len);
+    if (value.len)
+        memcpy(at + name.len, value.data, value.len);
+    out->len += bytes;
+}
+
+static size_t open_content_bytes(const params_writer *writer)
+{
+    return writer->out->len - writer->record_offset - RECORD_HEADER_BYTES;
+}
+
+static void open_record(params_writer *writer)
+{
+    writer->record_offset = writer->out->len;
+    add_header(writer->out, RECORD_PARAMS, 0);
+}
+
+static void close_record(params_writer *writer)
+{
+    buf *out = writer->out;
+    record_header(RECORD_PARAMS, open_content_bytes(writer), out->space + out->start + writer->record_offset);
+}
+
+params_writer params_begin(buf *out, bool keep_connection)
+{
+    const char body[8] = {0, ROLE_RESPONDER, keep_connection};
+    add_header(out, RECORD_BEGIN_REQUEST, sizeof body);
+    buf_add(out, (str){body, sizeof body});
+    params_writer writer = {.out = out};
+    open_record(&writer);
+    return writer;
+}
+
+void params_add(params_writer *writer, str name, str value)
+{
+    size_t bytes = pair_bytes(name, value);
+    if (bytes > RECORD_MAX_CONTENT_BYTES) {
+        writer->too_large = true;
+        return;
+    }
+    if (open_content_bytes(writer) + bytes > RECORD_MAX_CONTENT_BYTES) {
+        close_record(writer);
+        open_record(writer);
+    }
+    add_pair(writer->out, name, value);
+}
+
+void params_end(params_writer *writer)
+{
+    if (open_content_bytes(writer)) {
+        close_record(writer);
+        open_record(writer);
+    }
+}
+
+void record_write_get_values(buf *out, str name)
+{
+    add_header(out, RECORD_GET_VALUES, pair_bytes(name, STR("")));
+    add_pair(out, name, STR(""));
+}
+
+static bool take_length(str *content, size_t *length)
+{
+    const unsigned char *at = (const unsigned char *)content->data;
+    if (!content->len || content->len < length_bytes(at[0]))
+        return false;
+    *length = at[0];
+    if (at[0] >= SHORT_LENGTH_LIMIT)
+        *length = (size_t)(at[0] & 0x7f) << 24 | (size_t)at[1] << 16 | (size_t)at[2] << 8 | at[3];
+    *content = str_skip(*content, length_bytes(at[0]));
+    return true;
+}
+
+bool record_next_pair(str *content, str *name, str *value)
+{
+    size_t name_bytes;
+    size_t value_bytes;
+    if (!take_length(content, &name_bytes) || !take_length(content, &value_bytes) ||
+        (uint64_t)name_bytes + value_bytes > content->len)
+        return false;
+    *name = str_first(*content, name_bytes);
+    *value = str_first(str_skip(*content, name_bytes), value_bytes);
+    *content = str_skip(*content, name_bytes + value_bytes);
+    return true;
+}
+
+static bool open_header(record_reader *reader)
+{
+    const unsigned char *header = reader->header;
+    record_type type = header[1];
+    reader->offset = 0;
+    reader->content_left = (size_t)header[4] << 8 | header[5];
+    reader->padding_left = header[6];
+    bool expected = type == RECORD_STDOUT || type == RECORD_STDERR || type == RECORD_GET_VALUES_RESULT ||
+                    (type == RECORD_END_REQUEST && reader->content_left == END_REQUEST_BYTES);
+    return expected && header[0] == PROTOCOL_VERSION && header[2] == 0 && header[3] == request_id(type);
+}
+
+record_status record_read(record_reader *reader, str *input, record_piece *piece)
+{
+    if (reader->header_bytes < RECORD_HEADER_BYTES) {
+        size_t padding = (size_t)least(reader->padding_left, input->len);
+        reader->padding_left -= padding;
+        str part = str_first(str_skip(*input, padding), RECORD_HEADER_BYTES - reader->header_bytes);
+        if (part.len)
+            memcpy(reader->header + reader->header_bytes, part.data, part.len);
+        reader->header_bytes += part.len;
+        *input = str_skip(*input, padding + part.len);
+        if (reader->header_bytes < RECORD_HEADER_BYTES)
+            return reader->header_bytes && reader->header[0] != PROTOCOL_VERSION ? RECORD_INVALID : RECORD_NEEDS_MORE;
+        if (!open_header(reader))
+            return RECORD_INVALID;
+    }
+    if (reader->content_left && !input->len)
+        return RECORD_NEEDS_MORE;
+    str content = str_first(*input, reader->content_left);
+    *input = str_skip(*input, content.len);
+    reader->content_left -= content.len;
+    *piece = (record_piece){reader->header[1], content, reader->offset, reader->content_left == 0};
+    reader->offset += content.len;
+    if (piece->last)
+        reader->header_bytes = 0;
+    return RECORD_PIECE;
+}

@@ -1,0 +1,55 @@
+// FastCGI records: writing and reading. No I/O. A connection carries one request at a time, always with id 1.
+#pragma once
+
+#include "base/buf.h"
+
+#define RECORD_HEADER_BYTES 8
+#define RECORD_MAX_CONTENT_BYTES 65535
+
+typedef enum {
+    RECORD_BEGIN_REQUEST = 1,
+    RECORD_END_REQUEST = 3,
+    RECORD_PARAMS = 4,
+    RECORD_STDIN = 5,
+    RECORD_STDOUT = 6,
+    RECORD_STDERR = 7,
+    RECORD_GET_VALUES = 9,
+    RECORD_GET_VALUES_RESULT = 10,
+} record_type;
+
+str record_header(record_type type, size_t content_bytes, char space[RECORD_HEADER_BYTES]);
+
+// Writes BEGIN_REQUEST and the parameters.
+typedef struct {
+    buf *out;
+    size_t record_offset; // of the open record's header
+    bool too_large;       // a pair was left out because no record can hold it
+} params_writer;
+
+params_writer params_begin(buf *out, bool keep_connection);
+// A pair never straddles two records, since PHP would drop the connection.
+void params_add(params_writer *writer, str name, str value);
+void params_end(params_writer *writer);
+
+// Asks for one variable.
+void record_write_get_values(buf *out, str name);
+// Takes the next pair from the whole content of a record. False at the end, or at a pair that is cut short.
+bool record_next_pair(str *content, str *name, str *value);
+
+// Zeroed at the start of a connection.
+typedef struct {
+    unsigned char header[RECORD_HEADER_BYTES];
+    size_t header_bytes, offset, content_left, padding_left;
+} record_reader;
+
+typedef struct {
+    record_type type;
+    str content;   // borrowed from the input
+    size_t offset; // of this piece in its record
+    bool last;
+} record_piece;
+
+typedef enum { RECORD_NEEDS_MORE, RECORD_PIECE, RECORD_INVALID } record_status;
+
+// Takes from *input up to the end of the next piece. Only records that a server may send are valid.
+record_status record_read(record_reader *reader, str *input, record_piece *piece);

@@ -1,0 +1,81 @@
+// One php-cgi master that forks a child for every possible worker. They share one OPcache, an unused one costs
+// little, and the master replaces a dead one at once. So to start a worker is to connect.
+#include "fcgi/source.h"
+
+#include "base/mem.h"
+#include "base/os/child.h"
+#include "fcgi/launch.h"
+
+#include <stdlib.h>
+
+typedef struct {
+    source base;
+    const pool_program *program;
+    source_events events;
+    address where;
+    os_child *master;
+} forking_source;
+
+static void on_output(void *owner, str line)
+{
+    forking_source *self = owner;
+    launch_log_output(self->program, line);
+}
+
+static void on_master_exit(void *owner, const char *how)
+{
+    forking_source *self = owner;
+    self->events.on_exit(self->events.owner, &self->base, NULL, how);
+}
+
+static bool start_master(forking_source *self, failure *why)
+{
+    if (!os_child_address_take(&self->where, why))
+        return false;
+    arena memory = {0};
+    const char *const listen[] = {"-b", self->where.path, NULL};
+    os_child_spec spec = {.arguments = launch_arguments(&memory, self->program, listen),
+                          .environment = launch_environment(&memory, self->program, self->program->max_workers),
+                          .on_output = on_output,
+                          .on_exit = on_master_exit,
+                          .owner = self};
+    self->master = os_child_start(&spec, why);
+    arena_free(&memory);
+    if (!self->master)
+        os_child_address_release(&self->where);
+    return self->master != NULL;
+}
+
+static bool acquire(source *from, source_seat *seat, failure *why)
+{
+    forking_source *self = (forking_source *)from;
+    if (!self->master && !start_master(self, why))
+        return false;
+    seat->where = self->where;
+    return true;
+}
+
+static void release(source *from, source_seat *seat, uint32_t pid)
+{
+    if (pid)
+        os_child_kill_member(((forking_source *)from)->master, pid);
+}
+
+static void free_source(source *from)
+{
+    forking_source *self = (forking_source *)from;
+    if (self->master) {
+        os_child_stop(self->master);
+        os_child_address_release(&self->where);
+    }
+    free(self);
+}
+
+source *source_forking(const pool_program *program, source_events events)
+{
+    static const source_kind kind = {
+        .start_rate = 200, .start_burst = 64, .acquire = acquire, .release = release, .free = free_source};
+    forking_source *self = mem_alloc(sizeof *self);
+    *self = (forking_source){.base.kind = &kind, .program = program, .events = events};
+    return &self->base;
+}

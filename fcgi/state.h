@@ -1,0 +1,112 @@
+// What the pool's own files share.
+//
+// A worker is a connection. It is STARTING until it has answered a first, empty request (worker.c), then IDLE and
+// BUSY in turn (exchange.c). supervisor.c decides when it goes. A worker that has been killed is DYING until its
+// memory is seen to be back. Its state is the list that it is in.
+#pragma once
+
+#include "base/stream.h"
+#include "fcgi/exchange.h"
+#include "fcgi/leak.h"
+#include "fcgi/record.h"
+#include "fcgi/source.h"
+#include "winmem/winmem.h"
+
+// One run of one program. A recycle starts the next; this one is freed with its last worker.
+typedef struct {
+    list_node node;
+    pool *workers;
+    arena memory;
+    pool_program program;
+    source *from;
+    size_t seats;
+} generation;
+
+struct worker {
+    list_node node;
+    pool *workers;
+    generation *origin;
+    source_seat seat;
+    stream link;
+    record_reader reader;
+    loop_timer *start_timer;
+    loop_task disposal;
+    uint64_t born_ms, idle_since_ms, requests;
+
+    uint32_t pid;
+    winmem_process *process;
+    uint64_t held_bytes, handles, measured_ms;
+    unsigned unsettled_samples; // PHP frees its heap after the reply, so an idle worker is read a few more times
+    unsigned steady_requests;   // in a row, after which neither reading had changed
+    leak_watch memory_leak, handle_leak;
+    bool leaking;
+
+    exchange_terms terms;
+    uint64_t sent_before_bytes;
+    bool has_body, body_sent, answered, rejected;
+};
+
+struct pool {
+    arena memory;
+    pool_program program;
+    pool_limits limits;
+    pool_events events;
+    list generations;
+    generation *current; // NULL until a worker is next wanted
+    bool recycle_is_due;
+
+    list starting, idle, busy, dying; // idle: the most recently used first
+    uint64_t held_bytes, returning_bytes, fresh_bytes;
+    bool unmeasurable; // its last worker to start could not be read
+
+    loop_timer *upkeep;
+    loop_task change;
+    uint64_t dice;
+    double start_debt_ms;
+    uint64_t started_ms, failed_ms, retry_ms;
+    unsigned failures, failures_since_answer;
+    failure outage;
+};
+
+extern pool_counters pool_totals;
+
+static inline bool pool_is_own(const pool *workers)
+{
+    return workers->program.backend.family == ADDRESS_NONE;
+}
+
+static inline bool program_keeps_connections(const pool_program *program)
+{
+    return program->backend.family == ADDRESS_NONE || program->keep_connections;
+}
+
+static inline size_t pool_size(const pool *workers)
+{
+    return workers->starting.count + workers->idle.count + workers->busy.count;
+}
+
+// pool.c
+size_t pool_minimum(const pool *workers);
+void pool_note_change(pool *workers);
+void pool_note_answer(pool *workers);
+void pool_note_failure(pool *workers, const char *why);
+void generation_release(generation *origin);
+
+// worker.c
+void worker_start(generation *origin);
+// Closes the connection and ends the process, where it is ours. Idempotent.
+void worker_close(worker *php);
+void worker_free(worker *php);
+// False if it cannot be read.
+bool worker_measure(worker *php);
+
+// exchange.c, for a busy worker
+void exchange_on_data(worker *php, char *bytes, size_t count);
+void exchange_on_writable(worker *php);
+void exchange_on_end(worker *php, stream_end end);
+
+// supervisor.c
+void supervisor_retire(worker *php, retirement reason);
+// Makes a busy worker idle, or replaces it. `measured` if it was read as the request ended.
+void supervisor_take_back(worker *php, bool measured);
+void supervisor_tidy(pool *workers, uint64_t now_ms);

@@ -1,0 +1,180 @@
+// Watches the workers, and decides when each goes. That is always between requests.
+#include "fcgi/state.h"
+
+#include "base/log.h"
+#include "base/os/clock.h"
+
+#define SWOLLEN_BYTES (50 * MIB)
+// A worker within this of a fresh one gives back too little to be stopped while it is in steady use.
+#define LEAN_BYTES (4 * MIB)
+#define IN_STEADY_USE_MS 500
+#define SETTLING_SAMPLES 4
+#define LONGEST_DEATH_MS 1000
+// An existing server's child waits on an unused connection and serves nobody else.
+#define SPARE_CONNECTION_MS 20
+#define TELLING_LEAK_BYTES (4 * MIB)
+#define TELLING_LEAK_HANDLES 16
+#define LINES_PER_SECOND 2
+
+static const struct {
+    const char *name, *meaning;
+} retirements[RETIRE_COUNT] = {
+#define RETIREMENT(constant, name, meaning) {name, meaning},
+#include "fcgi/retirements.def"
+#undef RETIREMENT
+};
+
+const char *pool_retirement_name(retirement reason)
+{
+    return retirements[reason].name;
+}
+
+void supervisor_retire(worker *php, retirement reason)
+{
+    static log_limit limits[RETIRE_COUNT];
+    bool routine =
+        reason == RETIRE_REQUESTS || reason == RETIRE_AGE || reason == RETIRE_IDLE || reason == RETIRE_RECYCLE;
+    pool_totals.retired[reason]++;
+    if (log_allows(&limits[reason], LINES_PER_SECOND))
+        log_line(routine ? LOG_LEVEL_INFO : LOG_LEVEL_WARNING,
+                 "worker %u of pool %s is replaced (%s): %s; it held %u MB after %llu requests", (unsigned)php->pid,
+                 php->workers->program.name, retirements[reason].name, retirements[reason].meaning,
+                 (unsigned)(php->held_bytes / MIB), (unsigned long long)php->requests);
+    worker_close(php);
+}
+
+static void name_suspects(worker *php, leak_watch *watch)
+{
+    uint64_t risen = watch->risen;
+    uint64_t route_ids[LEAK_MAX_SUSPECTS];
+    size_t count = leak_take_suspects(watch, route_ids);
+    for (size_t i = 0; i < count; i++)
+        php->workers->events.on_leak(route_ids[i], watch == &php->handle_leak, risen);
+}
+
+static bool has_too_many_handles(const worker *php)
+{
+    uint64_t limit = php->workers->limits.max_handles;
+    return limit && php->handles != UNKNOWN && php->handles > limit;
+}
+
+static void watch_for_leaks(worker *php)
+{
+    uint64_t route_id = php->terms.route_id;
+    if (leak_note(&php->memory_leak, php->held_bytes, route_id, TELLING_LEAK_BYTES)) {
+        php->leaking = true;
+        name_suspects(php, &php->memory_leak);
+    }
+    if (php->handles == UNKNOWN)
+        return;
+    // A fast leak reaches the limit before a floor has had time to show.
+    if (leak_note(&php->handle_leak, php->handles, route_id, TELLING_LEAK_HANDLES) || has_too_many_handles(php))
+        name_suspects(php, &php->handle_leak);
+}
+
+static bool is_worn_out(const worker *php, uint64_t now_ms, retirement *reason)
+{
+    const pool_limits *limits = &php->workers->limits;
+    if (php->origin != php->workers->current)
+        *reason = RETIRE_RECYCLE;
+    else if (!pool_is_own(php->workers))
+        return false; // a new connection would reach the same processes
+    else if (limits->max_memory_bytes && php->held_bytes > limits->max_memory_bytes)
+        *reason = RETIRE_SIZE;
+    else if (has_too_many_handles(php))
+        *reason = RETIRE_HANDLES;
+    else if (limits->max_requests && php->requests >= limits->max_requests)
+        *reason = RETIRE_REQUESTS;
+    else if (limits->max_age_ms && now_ms - php->born_ms >= limits->max_age_ms)
+        *reason = RETIRE_AGE;
+    else
+        return false;
+    return true;
+}
+
+void supervisor_take_back(worker *php, bool measured)
+{
+    php->requests++;
+    php->idle_since_ms = os_monotonic_ms();
+    php->unsettled_samples = php->process ? SETTLING_SAMPLES : 0;
+    list_prepend(&php->workers->idle, &php->node);
+    if (measured)
+        watch_for_leaks(php);
+    retirement reason;
+    if (!exchange_keeps_connection(php))
+        worker_close(php);
+    else if (is_worn_out(php, php->idle_since_ms, &reason))
+        supervisor_retire(php, reason);
+}
+
+void supervisor_tidy(pool *workers, uint64_t now_ms)
+{
+    uint64_t idle_timeout_ms = workers->limits.idle_timeout_ms;
+    LIST_EACH (php, &workers->starting, worker, node)
+        if (php->origin != workers->current)
+            worker_close(php);
+    LIST_EACH (php, &workers->idle, worker, node) {
+        retirement reason;
+        if (is_worn_out(php, now_ms, &reason))
+            supervisor_retire(php, reason);
+        else if (idle_timeout_ms && now_ms - php->idle_since_ms >= idle_timeout_ms &&
+                 pool_size(workers) > pool_minimum(workers))
+            supervisor_retire(php, RETIRE_IDLE);
+    }
+}
+
+void pool_sample(pool *workers, uint64_t now_ms)
+{
+    LIST_EACH (php, &workers->busy, worker, node)
+        if (worker_measure(php))
+            php->terms.events->on_size(php->terms.owner, php->held_bytes);
+    LIST_EACH (php, &workers->idle, worker, node) {
+        if (!exchange_keeps_connection(php) && now_ms - php->idle_since_ms >= SPARE_CONNECTION_MS) {
+            worker_close(php);
+        } else if (php->unsettled_samples) {
+            uint64_t before_bytes = php->held_bytes;
+            worker_measure(php);
+            php->unsettled_samples = php->held_bytes < before_bytes ? SETTLING_SAMPLES : php->unsettled_samples - 1;
+        }
+    }
+    LIST_EACH (php, &workers->dying, worker, node)
+        if (!worker_measure(php) || now_ms - php->idle_since_ms > LONGEST_DEATH_MS)
+            worker_free(php);
+}
+
+bool pool_is_active(const pool *workers)
+{
+    LIST_EACH (php, &workers->idle, worker, node)
+        if (php->unsettled_samples || !exchange_keeps_connection(php))
+            return true;
+    return workers->busy.count || workers->dying.count;
+}
+
+static bool should_give_back(const worker *php, pool_squeeze squeeze, bool wanted, uint64_t now_ms)
+{
+    const pool *workers = php->workers;
+    uint64_t beyond_fresh_bytes = excess(php->held_bytes, workers->fresh_bytes);
+    bool lean = beyond_fresh_bytes < LEAN_BYTES;
+    bool resting = now_ms - php->idle_since_ms >= IN_STEADY_USE_MS;
+    if (!lean && (php->held_bytes > SWOLLEN_BYTES || php->leaking || (wanted && resting)))
+        return true;
+    bool spare = pool_size(workers) > pool_minimum(workers);
+    return spare && (squeeze == POOL_CRITICAL ? resting || !lean : wanted && resting);
+}
+
+uint64_t pool_relieve(pool *workers, pool_squeeze squeeze, uint64_t wanted_bytes, uint64_t now_ms)
+{
+    uint64_t freed_bytes = 0;
+    while (pool_is_own(workers) && (squeeze != POOL_RELAXED || freed_bytes < wanted_bytes)) {
+        worker *largest = NULL;
+        LIST_EACH (php, &workers->idle, worker, node)
+            if (should_give_back(php, squeeze, freed_bytes < wanted_bytes, now_ms) &&
+                (!largest || php->held_bytes > largest->held_bytes))
+                largest = php;
+        if (!largest)
+            break;
+        freed_bytes += largest->held_bytes;
+        supervisor_retire(largest, squeeze == POOL_CRITICAL ? RETIRE_FLUSH : RETIRE_PRESSURE);
+    }
+    return freed_bytes;
+}

@@ -1,0 +1,233 @@
+// A worker's connection, from its start to its close.
+#include "fcgi/state.h"
+
+#include "base/mem.h"
+#include "base/os/clock.h"
+#include "base/os/system.h"
+
+#include <stdlib.h>
+
+#define CONNECT_AGAIN_MS 5
+#define LISTEN_TIMEOUT_MS 20000
+#define ANSWER_TIMEOUT_MS 5000
+
+static bool is_own(const worker *php)
+{
+    return php->origin->program.backend.family == ADDRESS_NONE;
+}
+
+static void set_held_bytes(worker *php, uint64_t held_bytes)
+{
+    pool *workers = php->workers;
+    workers->held_bytes += held_bytes - php->held_bytes;
+    if (php->node.list == &workers->dying)
+        workers->returning_bytes += held_bytes - php->held_bytes;
+    php->held_bytes = held_bytes;
+}
+
+bool worker_measure(worker *php)
+{
+    winmem_usage usage;
+    if (!php->process || !winmem_process_usage(php->process, &usage) || winmem_charge(usage) == UNKNOWN)
+        return false;
+    set_held_bytes(php, winmem_charge(usage));
+    return true;
+}
+
+uint64_t worker_held_bytes(const worker *php)
+{
+    return php->held_bytes;
+}
+
+void worker_free(worker *php)
+{
+    set_held_bytes(php, 0);
+    list_remove(&php->node);
+    if (php->process)
+        winmem_process_close(php->process);
+    loop_defer(&php->disposal, free, php);
+}
+
+void worker_close(worker *php)
+{
+    generation *origin = php->origin;
+    if (!origin)
+        return;
+    pool *workers = php->workers;
+    bool killed = is_own(php) && php->process;
+    if (origin->from->kind->release)
+        origin->from->kind->release(origin->from, &php->seat, php->pid);
+    stream_close(&php->link);
+    loop_timer_free(php->start_timer);
+    php->origin = NULL;
+    generation_release(origin);
+    if (killed) {
+        list_append(&workers->dying, &php->node);
+        workers->returning_bytes += php->held_bytes;
+        php->idle_since_ms = os_monotonic_ms();
+    } else {
+        worker_free(php);
+    }
+    pool_note_change(workers);
+}
+
+static void fail_to_start(worker *php, const char *what, const char *cause)
+{
+    failure why;
+    fail(&why, "%s %s: %s", what, address_format(&php->seat.where).text, cause);
+    pool_note_failure(php->workers, why.text);
+    worker_close(php);
+}
+
+static void become_idle(worker *php)
+{
+    pool *workers = php->workers;
+    loop_timer_stop(php->start_timer);
+    php->idle_since_ms = os_monotonic_ms();
+    list_prepend(&workers->idle, &php->node);
+    pool_totals.started += program_keeps_connections(&php->origin->program);
+    pool_note_answer(workers);
+}
+
+static void on_first_answer(worker *php)
+{
+    pool *workers = php->workers;
+    source *from = php->origin->from;
+    failure why;
+    php->link.sender_pid = NULL;
+    if (from->kind->identify && !from->kind->identify(from, &php->seat, &php->pid, &why)) {
+        fail_to_start(php, "cannot use the worker at", why.text);
+        return;
+    }
+    php->process = php->pid ? winmem_process_open(php->pid) : NULL;
+    workers->unmeasurable = !worker_measure(php);
+    if (!workers->unmeasurable && (!workers->fresh_bytes || php->held_bytes < workers->fresh_bytes))
+        workers->fresh_bytes = php->held_bytes;
+    become_idle(php);
+}
+
+static void read_first_answer(worker *php, str input)
+{
+    record_piece piece;
+    record_status status;
+    while ((status = record_read(&php->reader, &input, &piece)) == RECORD_PIECE) {
+        if (piece.type == RECORD_END_REQUEST && piece.last) {
+            on_first_answer(php);
+            return;
+        }
+    }
+    if (status == RECORD_INVALID)
+        fail_to_start(php, "cannot use the server at", "it does not speak FastCGI");
+}
+
+static void on_data(void *owner, char *bytes, size_t count)
+{
+    worker *php = owner;
+    if (php->node.list == &php->workers->busy)
+        exchange_on_data(php, bytes, count);
+    else if (php->node.list == &php->workers->starting)
+        read_first_answer(php, (str){bytes, count});
+    else if (record_read(&php->reader, &(str){bytes, count}, &(record_piece){0}) != RECORD_NEEDS_MORE)
+        supervisor_retire(php, RETIRE_GARBLED);
+}
+
+// A request for a script that does not exist shows that a process has taken the connection, and which one.
+static void on_connected(worker *php)
+{
+    const pool_program *program = &php->origin->program;
+    bool tells_pid = php->seat.where.family == ADDRESS_UNIX;
+    if (!is_own(php) && !(php->origin->from->introduced && (tells_pid || program->keep_connections))) {
+        become_idle(php);
+        return;
+    }
+    if (tells_pid && os_socket_learn_senders(php->link.socket))
+        php->link.sender_pid = &php->pid;
+    buf request = {0};
+    params_writer params = params_begin(&request, true);
+    params_add(&params, STR("REQUEST_METHOD"), STR("GET"));
+    params_add(&params, STR("SCRIPT_FILENAME"), STR("/phpgate-is-looking-for-a-worker/none.php"));
+    params_end(&params);
+    char end[RECORD_HEADER_BYTES];
+    stream_write(&php->link, (str[]){buf_view(&request), record_header(RECORD_STDIN, 0, end)}, 2);
+    buf_free(&request);
+}
+
+static void connect_again_or_fail(worker *php)
+{
+    // Our own PHP needs a moment before it listens. If it exits instead, its source says so.
+    if (is_own(php) && os_monotonic_ms() - php->born_ms < LISTEN_TIMEOUT_MS)
+        loop_timer_start(php->start_timer, CONNECT_AGAIN_MS);
+    else
+        fail_to_start(php, "cannot connect to", os_error_text());
+}
+
+static void on_writable(void *owner)
+{
+    worker *php = owner;
+    if (php->node.list == &php->workers->busy)
+        exchange_on_writable(php);
+    else if (!php->link.sent_bytes)
+        on_connected(php);
+}
+
+static void on_end(void *owner, stream_end end)
+{
+    worker *php = owner;
+    if (php->node.list == &php->workers->busy) {
+        exchange_on_end(php, end);
+    } else if (php->node.list == &php->workers->idle) {
+        // An existing server may close an idle connection whenever it likes.
+        if (is_own(php))
+            supervisor_retire(php, RETIRE_DIED);
+        else
+            worker_close(php);
+    } else if (php->link.connecting) {
+        connect_again_or_fail(php);
+        stream_close(&php->link);
+    } else {
+        fail_to_start(php, "cannot use the worker at", "it closed the connection without an answer");
+    }
+}
+
+static void connect_to_seat(worker *php)
+{
+    static const stream_events events = {on_data, on_writable, on_end};
+    os_socket socket;
+    os_io result = os_socket_connect(&php->seat.where, &socket);
+    if (result != OS_IO_DONE && result != OS_IO_AGAIN) {
+        connect_again_or_fail(php);
+        return;
+    }
+    stream_open(&php->link, socket, result == OS_IO_AGAIN, &events, php);
+    loop_timer_start(php->start_timer, is_own(php) ? LISTEN_TIMEOUT_MS : ANSWER_TIMEOUT_MS);
+    if (result == OS_IO_DONE)
+        on_connected(php);
+}
+
+static void on_start_timer(void *context)
+{
+    worker *php = context;
+    if (!php->link.open)
+        connect_to_seat(php);
+    else if (is_own(php) || php->link.connecting)
+        fail_to_start(php, "cannot use the worker at", "it does not answer");
+    else // every child of the existing server is busy, which is no fault
+        worker_close(php);
+}
+
+void worker_start(generation *origin)
+{
+    pool *workers = origin->workers;
+    worker *php = mem_alloc(sizeof *php);
+    *php = (worker){.workers = workers, .origin = origin, .born_ms = os_monotonic_ms(), .handles = UNKNOWN};
+    failure why;
+    if (!origin->from->kind->acquire(origin->from, &php->seat, &why)) {
+        free(php);
+        pool_note_failure(workers, why.text);
+        return;
+    }
+    origin->seats++;
+    list_append(&workers->starting, &php->node);
+    php->start_timer = loop_timer_new(on_start_timer, php);
+    connect_to_seat(php);
+}
