@@ -1,0 +1,114 @@
+<?php
+// Does what the X-Steps header says, such as "grow 100; hold", so that the URL tells the gate nothing about the cost.
+// Unless a step has printed something, the reply is "done PID".
+
+const KIB = 1024;
+const MIB = 1024 * KIB;
+
+function take_steps(string $steps): void
+{
+    foreach (array_filter(array_map('trim', explode(';', $steps))) as $step) {
+        [$name, $argument] = explode(' ', $step, 2) + [1 => null];
+        ("step_$name")(...($argument === null ? [] : [$argument]));
+    }
+}
+
+// Takes this many MiB, until the request ends.
+function step_grow(float $mebibytes): void
+{
+    static $kept = [];
+    for ($quarters = round($mebibytes * 4); $quarters > 0; $quarters--) {
+        // Eight of these fill one of the 2 MiB chunks of PHP's heap.
+        $kept[] = str_repeat('m', MIB / 4 - 4 * KIB - 32);
+    }
+}
+
+function step_wait(float $milliseconds): void
+{
+    usleep((int) ($milliseconds * 1000));
+}
+
+// Blocks, and takes further steps from the test, until the test lets go. See held.py.
+function step_hold(): void
+{
+    $test = @stream_socket_client('tcp://127.0.0.1:' . file_get_contents(__DIR__ . '/../holder.port'));
+    if (!$test) {
+        return;
+    }
+    stream_set_timeout($test, 600);
+    @fwrite($test, getmypid() . " {$_SERVER['REQUEST_URI']}\n");
+    while (($steps = @fgets($test)) !== false) {
+        take_steps($steps);
+        @fwrite($test, "taken\n");
+    }
+}
+
+// Sends the text to the client now.
+function step_say(string $text): void
+{
+    $GLOBALS['printed'] = true;
+    while (ob_get_level() > 0) {
+        ob_end_flush();
+    }
+    echo $text;
+    flush();
+}
+
+// Sends this many KiB, each of which starts with its number.
+function step_print(int $kibibytes): void
+{
+    for ($first = 0; $first < $kibibytes; $first += 64) {
+        $numbers = range($first, min($first + 64, $kibibytes) - 1);
+        step_say(implode(array_map(fn ($number) => $number . str_repeat('.', KIB - strlen($number)), $numbers)));
+    }
+}
+
+// Prints a line every few milliseconds, for ever.
+function step_stream(): void
+{
+    while (true) {
+        step_say("tick\n");
+        usleep(5000);
+    }
+}
+
+function step_header(string $line): void
+{
+    header($line, false);
+}
+
+function step_log(string $text): void
+{
+    error_log($text);
+}
+
+// Records a word for Gate.marks.
+function step_mark(string $word): void
+{
+    file_put_contents(__DIR__ . '/../tmp/marks', "$word\n", FILE_APPEND);
+}
+
+// Takes memory that outlives the request, as a faulty extension does.
+function step_leak(int $kibibytes): void
+{
+    $libc = FFI::cdef('void *malloc(size_t); void *memset(void *, int, size_t);');
+    $libc->memset($libc->malloc($kibibytes * KIB), 1, $kibibytes * KIB);
+}
+
+function step_leak_handles(int $count): void
+{
+    $libc = FFI::cdef('int open(const char *, int);');
+    while ($count-- > 0) {
+        $libc->open('/dev/null', 0);
+    }
+}
+
+function step_crash(): void
+{
+    posix_kill(getmypid(), 9);
+}
+
+take_steps($_SERVER['HTTP_X_STEPS'] ?? '');
+if (!isset($printed)) {
+    echo 'done ', getmypid(), "\n";
+}
