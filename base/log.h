@@ -9,7 +9,7 @@
 typedef struct log_sink log_sink;
 
 // The target is "stdout", "stderr", "off", "eventlog" or a file. For "off" it succeeds and gives NULL, which the
-// other calls accept.
+// other calls accept. Opening a file that is already a log reopens it for all its users, which completes a rotation.
 bool log_sink_open(const char *target, log_sink **sink, failure *why);
 // The line has no newline of its own.
 void log_sink_write(log_sink *sink, str line);

@@ -1,4 +1,5 @@
-// Child processes that never outlive the gate, however it ends; nor do their descendants.
+// Child processes that never outlive the gate, however it ends; nor do their descendants, unless (on Linux) one
+// starts a session of its own.
 #pragma once
 
 #include "base/address.h"

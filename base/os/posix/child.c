@@ -1,0 +1,208 @@
+#include "base/os/child.h"
+
+#include "base/loop.h"
+#include "base/mem.h"
+#include "base/number.h"
+#include "base/os/clock.h"
+#include "base/os/posix/keeper.h"
+#include "base/os/system.h"
+
+#include <errno.h>
+#include <poll.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/un.h>
+#include <unistd.h>
+
+#define LINE_BYTES 2048
+// All that a pipe holds, so one read empties it.
+#define PIPE_BYTES (64 * KIB)
+#define RUN_OUTPUT_BYTES MIB
+#define QUOTED_BYTES 400
+#define SOCKET_NAME "/php.sock"
+
+const bool os_php_forks = true;
+
+struct os_child {
+    keeper kept;
+    loop_watch *news_watch, *output_watch;
+    loop_task later;
+    void (*on_output)(void *owner, str line);
+    void (*on_exit)(void *owner, const char *how);
+    void *owner;
+    bool stopped;
+    size_t line_len;
+    char line[LINE_BYTES];
+};
+
+typedef struct {
+    list_node node;
+    char path[sizeof((struct sockaddr_un){0}.sun_path)];
+} private_socket;
+
+static list private_sockets;
+
+static void end_line(os_child *child)
+{
+    str line = {child->line, child->line_len};
+    child->line_len = 0;
+    if (line.len && child->on_output && !child->stopped)
+        child->on_output(child->owner, line);
+}
+
+static void on_output(void *context)
+{
+    static char bytes[PIPE_BYTES];
+    os_child *child = context;
+    ssize_t count = read(child->kept.output, bytes, sizeof bytes);
+    if (count == 0)
+        loop_watch_enable(child->output_watch, false);
+    for (ssize_t i = 0; i < count; i++) {
+        if (bytes[i] == '\n')
+            end_line(child);
+        else if (bytes[i] != '\r' && child->line_len < sizeof child->line)
+            child->line[child->line_len++] = bytes[i];
+    }
+}
+
+static void report_end(void *context)
+{
+    os_child *child = context;
+    loop_watch_enable(child->news_watch, false);
+    loop_watch_enable(child->output_watch, false);
+    on_output(child);
+    end_line(child);
+    if (!child->stopped)
+        child->on_exit(child->owner, child->kept.how);
+}
+
+static void on_news(void *context)
+{
+    os_child *child = context;
+    if (child->kept.ended)
+        return;
+    keeper_listen(&child->kept);
+    if (child->kept.ended)
+        loop_defer(&child->later, report_end, child);
+}
+
+static const char *private_socket_among(const char *const *arguments)
+{
+    for (; *arguments; arguments++)
+        LIST_EACH (made, &private_sockets, private_socket, node)
+            if (strcmp(*arguments, made->path) == 0)
+                return made->path;
+    return NULL;
+}
+
+os_child *os_child_start(const os_child_spec *spec, failure *why)
+{
+    keeper kept;
+    if (!keeper_start(&kept, spec, private_socket_among(spec->arguments), why))
+        return NULL;
+    os_child *child = mem_alloc(sizeof *child);
+    *child = (os_child){.kept = kept, .on_output = spec->on_output, .on_exit = spec->on_exit, .owner = spec->owner};
+    child->news_watch = loop_watch_new(kept.leash, LOOP_READABLE, on_news, child);
+    child->output_watch = loop_watch_new(kept.output, LOOP_READABLE, on_output, child);
+    loop_watch_enable(child->news_watch, true);
+    loop_watch_enable(child->output_watch, true);
+    return child;
+}
+
+uint32_t os_child_pid(const os_child *child)
+{
+    return (uint32_t)child->kept.pid;
+}
+
+void os_child_kill_member(os_child *child, uint32_t pid)
+{
+    on_news(child);
+    if ((pid_t)pid > 0 && child->kept.pid && getpgid((pid_t)pid) == child->kept.pid)
+        kill((pid_t)pid, SIGKILL);
+}
+
+void os_child_stop(os_child *child)
+{
+    child->stopped = true;
+    loop_watch_free(child->news_watch);
+    loop_watch_free(child->output_watch);
+    keeper_dismiss(&child->kept);
+    loop_defer(&child->later, free, child);
+}
+
+// False at the end of the output.
+static bool collect(int pipe, buf *output)
+{
+    ssize_t count = read(pipe, buf_reserve(output, PIPE_BYTES), PIPE_BYTES);
+    if (count > 0)
+        output->len += least((size_t)count, excess(RUN_OUTPUT_BYTES, output->len));
+    return count != 0;
+}
+
+static bool fail_quoting(failure *why, const char *program, const char *how, str output)
+{
+    char said[QUOTED_BYTES];
+    str quote = {said, least(output.len, sizeof said)};
+    for (size_t i = 0; i < quote.len; i++)
+        said[i] = (unsigned char)output.data[i] < ' ' ? ' ' : output.data[i];
+    quote = str_trim(quote);
+    return fail(why, "%s %s%s%.*s", program, how, quote.len ? ", saying: " : "", STR_ARG(quote));
+}
+
+bool os_child_run(const os_child_spec *spec, unsigned timeout_ms, buf *output, failure *why)
+{
+    keeper kept;
+    if (!keeper_start(&kept, spec, NULL, why))
+        return false;
+    struct pollfd watched[] = {{kept.leash, POLLIN}, {kept.output, POLLIN}};
+    uint64_t deadline_ms = os_monotonic_ms() + timeout_ms;
+    while (!kept.ended && os_monotonic_ms() < deadline_ms) {
+        poll(watched, COUNT_OF(watched), (int)excess(deadline_ms, os_monotonic_ms()));
+        keeper_listen(&kept);
+        if (!collect(kept.output, output))
+            watched[1].fd = -1;
+    }
+    if (!kept.ended)
+        snprintf(kept.how, sizeof kept.how, "did not finish within %g s", timeout_ms / 1000.0);
+    bool succeeded = kept.succeeded || fail_quoting(why, spec->arguments[0], kept.how, buf_view(output));
+    keeper_dismiss(&kept);
+    return succeeded;
+}
+
+bool os_child_address_take(address *where, failure *why)
+{
+    const char *parent = getenv("TMPDIR");
+    parent = parent && parent[0] == '/' ? parent : "/tmp";
+    private_socket *made = mem_zeroed(sizeof *made);
+    size_t length = (size_t)snprintf(made->path, sizeof made->path, "%s/phpgate-XXXXXX", parent);
+    errno = ENAMETOOLONG;
+    if (length + sizeof SOCKET_NAME > sizeof made->path || !mkdtemp(made->path)) {
+        fail(why, "cannot make a folder for PHP's socket in %s: %s; set TMPDIR to a writable folder with a short path",
+             parent, os_error_text());
+        free(made);
+        return false;
+    }
+    memcpy(made->path + length, SOCKET_NAME, sizeof SOCKET_NAME);
+    list_append(&private_sockets, &made->node);
+    *where = (address){.family = ADDRESS_UNIX, .path = made->path};
+    return true;
+}
+
+void os_child_address_release(address *where)
+{
+    LIST_EACH (made, &private_sockets, private_socket, node) {
+        if (made->path == where->path) {
+            keeper_remove_socket(made->path);
+            list_remove(&made->node);
+            free(made);
+        }
+    }
+    *where = (address){ADDRESS_NONE};
+}
+
+bool os_child_owns_address(const os_child *child, const address *where)
+{
+    // Nobody else can enter its folder.
+    return true;
+}

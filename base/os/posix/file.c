@@ -1,0 +1,214 @@
+#include "base/os/file.h"
+
+#include "base/os/system.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <linux/magic.h>
+#include <poll.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <sys/vfs.h>
+#include <unistd.h>
+
+#define READ_PIECE_BYTES 16384
+
+const bool os_has_windows_paths = false;
+
+static os_file_info info_from_error(void)
+{
+    switch (errno) {
+    case ENOENT:
+    case ENOTDIR:
+    case ENAMETOOLONG:
+    case ELOOP:
+        return (os_file_info){OS_FILE_MISSING};
+    case EACCES:
+    case EPERM:
+        return (os_file_info){OS_FILE_DENIED};
+    case ENXIO:
+        return (os_file_info){OS_FILE_SPECIAL};
+    default:
+        return (os_file_info){OS_FILE_ERROR};
+    }
+}
+
+static os_file_info info_from_status(const struct stat *status)
+{
+    os_file_info info = {OS_FILE_SPECIAL, (uint64_t)status->st_size};
+    if (status->st_mtim.tv_sec >= 0)
+        info.modified_ns = (uint64_t)status->st_mtim.tv_sec * 1000000000 + (uint64_t)status->st_mtim.tv_nsec;
+    if (S_ISREG(status->st_mode))
+        info.kind = OS_FILE_REGULAR;
+    else if (S_ISDIR(status->st_mode))
+        info.kind = OS_FILE_DIRECTORY;
+    return info;
+}
+
+os_file_info os_file_look(const char *path)
+{
+    struct stat status;
+    return stat(path, &status) == 0 ? info_from_status(&status) : info_from_error();
+}
+
+str os_file_real_path(arena *memory, const char *path)
+{
+    char real[PATH_MAX];
+    return realpath(path, real) ? arena_copy(memory, str_from(real)) : STR("");
+}
+
+// Behind a link, ".." leads somewhere else than the text suggests.
+static bool is_plain_folder(buf *path)
+{
+    struct stat status;
+    return !str_ends(buf_view(path), STR("/..")) && lstat(buf_text(path), &status) == 0 && S_ISDIR(status.st_mode);
+}
+
+static void add_segments(buf *path, str segments)
+{
+    while (segments.len) {
+        str segment = str_cut(&segments, '/');
+        if (str_equal(segment, STR("..")) && is_plain_folder(path)) {
+            const char *text = buf_text(path);
+            path->len = (size_t)(strrchr(text, '/') - text);
+        } else if (segment.len && !str_equal(segment, STR("."))) {
+            buf_add_byte(path, '/');
+            buf_add(path, segment);
+        }
+    }
+}
+
+str os_file_absolute_path(arena *memory, const char *base, const char *path)
+{
+    buf joined = {0};
+    char current[PATH_MAX];
+    if (path[0] != '/') {
+        if ((!base || base[0] != '/') && getcwd(current, sizeof current))
+            add_segments(&joined, str_from(current));
+        add_segments(&joined, str_from(base));
+    }
+    add_segments(&joined, str_from(path));
+    str absolute = arena_copy(memory, joined.len ? buf_view(&joined) : STR("/"));
+    buf_free(&joined);
+    return absolute;
+}
+
+os_file os_file_open(const char *path, os_file_info *info)
+{
+    int file = open(path, O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
+    struct stat status;
+    *info = file >= 0 && fstat(file, &status) == 0 ? info_from_status(&status) : info_from_error();
+    if (info->kind == OS_FILE_REGULAR)
+        return file;
+    if (info->kind == OS_FILE_DIRECTORY || info->kind == OS_FILE_SPECIAL)
+        errno = info->kind == OS_FILE_DIRECTORY ? EISDIR : ENXIO;
+    os_file_close(file);
+    return OS_NO_FILE;
+}
+
+os_file os_file_open_append(const char *path)
+{
+    // Without O_NONBLOCK, a named pipe that nobody reads would hold up the caller.
+    return open(path, O_WRONLY | O_APPEND | O_CREAT | O_NONBLOCK | O_NOCTTY | O_CLOEXEC, 0640);
+}
+
+os_file os_file_open_temporary(const char *folder)
+{
+    int file = open(folder, O_RDWR | O_TMPFILE | O_EXCL | O_CLOEXEC, 0600);
+    if (file >= 0 || errno != EOPNOTSUPP)
+        return file;
+    // NFS, for one, has no nameless files.
+    char path[PATH_MAX];
+    snprintf(path, sizeof path, "%s/phpgate-XXXXXX", folder);
+    file = mkostemp(path, O_CLOEXEC);
+    if (file >= 0)
+        unlink(path);
+    return file;
+}
+
+os_file os_file_stdout(void)
+{
+    return STDOUT_FILENO;
+}
+
+os_file os_file_stderr(void)
+{
+    return STDERR_FILENO;
+}
+
+void os_file_close(os_file file)
+{
+    int error = errno;
+    if (file != OS_NO_FILE)
+        close((int)file);
+    errno = error;
+}
+
+bool os_file_read_at(os_file file, uint64_t offset, char *space, size_t count)
+{
+    for (size_t done = 0; done < count;) {
+        ssize_t moved = pread((int)file, space + done, count - done, (off_t)(offset + done));
+        if (moved == 0)
+            errno = ENODATA;
+        if (moved <= 0)
+            return false;
+        done += (size_t)moved;
+    }
+    return true;
+}
+
+bool os_file_write_at(os_file file, uint64_t offset, str bytes)
+{
+    for (size_t done = 0; done < bytes.len;) {
+        ssize_t moved = pwrite((int)file, bytes.data + done, bytes.len - done, (off_t)(offset + done));
+        if (moved < 0)
+            return false;
+        done += (size_t)moved;
+    }
+    return true;
+}
+
+bool os_file_write(os_file file, str bytes)
+{
+    while (bytes.len) {
+        ssize_t moved = write((int)file, bytes.data, bytes.len);
+        if (moved >= 0)
+            bytes = str_skip(bytes, (size_t)moved);
+        else if (errno == EAGAIN)
+            poll(&(struct pollfd){(int)file, POLLOUT}, 1, -1);
+        else if (errno != EINTR)
+            return false;
+    }
+    return true;
+}
+
+bool os_file_read_all(const char *path, size_t max_bytes, buf *content, failure *why)
+{
+    int file = open(path, O_RDONLY | O_NOCTTY | O_CLOEXEC);
+    ssize_t moved = -1;
+    size_t total = 0;
+    while (file >= 0 && total <= max_bytes) {
+        moved = read(file, buf_reserve(content, READ_PIECE_BYTES), READ_PIECE_BYTES);
+        if (moved <= 0)
+            break;
+        content->len += (size_t)moved;
+        total += (size_t)moved;
+    }
+    os_file_close(file);
+    if (moved < 0)
+        return fail(why, "cannot read %s: %s", path, os_error_text());
+    return total <= max_bytes || fail(why, "%s is larger than the limit of %zu bytes", path, max_bytes);
+}
+
+const char *os_file_temporary_folder(void)
+{
+    return "/var/tmp";
+}
+
+bool os_file_is_in_memory(const char *folder)
+{
+    struct statfs system;
+    return statfs(folder, &system) == 0 && (system.f_type == TMPFS_MAGIC || system.f_type == RAMFS_MAGIC);
+}

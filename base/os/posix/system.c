@@ -1,0 +1,196 @@
+#include "base/os/system.h"
+
+#include "base/number.h"
+#include "base/os/clock.h"
+#include "base/os/file.h"
+#include "base/os/posix/keeper.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <grp.h>
+#include <pwd.h>
+#include <sched.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/random.h>
+#include <sys/resource.h>
+#include <sys/socket.h>
+#include <sys/un.h>
+#include <unistd.h>
+
+#define MOST_DESCRIPTORS (1024 * 1024)
+#define USUAL_PROGRAM_FOLDERS "/usr/local/bin:/usr/bin"
+
+const bool os_has_event_log = false;
+
+// Where systemd waits for news; empty if it does not.
+static char notify_path[sizeof((struct sockaddr_un){0}.sun_path)];
+
+// Otherwise the first socket would become stdout or stderr, and log lines would go to a client.
+static void fill_standard_descriptors(void)
+{
+    for (int descriptor = 0; descriptor <= STDERR_FILENO; descriptor++)
+        if (fcntl(descriptor, F_GETFD) < 0)
+            INVARIANT(open("/dev/null", O_RDWR) == descriptor);
+}
+
+static void raise_descriptor_limit(void)
+{
+    struct rlimit limit;
+    getrlimit(RLIMIT_NOFILE, &limit);
+    keeper_note_descriptor_limit(limit.rlim_cur);
+    limit.rlim_cur = least(limit.rlim_max, MOST_DESCRIPTORS);
+    setrlimit(RLIMIT_NOFILE, &limit);
+}
+
+void os_start(int *argc, char ***argv)
+{
+    keeper_run_if_asked(*argc, *argv);
+    fill_standard_descriptors();
+    raise_descriptor_limit();
+    signal(SIGPIPE, SIG_IGN);
+    signal(SIGXFSZ, SIG_IGN);
+    // The kernel then reaps every child, also the orphans that fall to a container's first process.
+    signal(SIGCHLD, SIG_IGN);
+
+    const char *notify = getenv("NOTIFY_SOCKET");
+    snprintf(notify_path, sizeof notify_path, "%s", notify ? notify : "");
+    unsetenv("NOTIFY_SOCKET");
+}
+
+const char *os_error_text(void)
+{
+    return strerror(errno);
+}
+
+unsigned os_core_count(void)
+{
+    cpu_set_t cores;
+    return (unsigned)(sched_getaffinity(0, sizeof cores, &cores) == 0 ? CPU_COUNT(&cores) : CPU_SETSIZE);
+}
+
+uint32_t os_process_id(void)
+{
+    return (uint32_t)getpid();
+}
+
+uint64_t os_descriptor_limit(void)
+{
+    struct rlimit limit;
+    getrlimit(RLIMIT_NOFILE, &limit);
+    return limit.rlim_cur;
+}
+
+uint64_t os_random_seed(void)
+{
+    uint64_t seed;
+    INVARIANT(getrandom(&seed, sizeof seed, 0) == sizeof seed);
+    return seed;
+}
+
+const char *const *os_environment(arena *memory)
+{
+    return (const char *const *)environ;
+}
+
+static bool is_program(const char *path)
+{
+    return os_file_look(path).kind == OS_FILE_REGULAR && access(path, X_OK) == 0;
+}
+
+static const char *find_program(arena *memory, str folders, const char *name)
+{
+    while (folders.len) {
+        str folder = str_cut(&folders, ':');
+        // A relative entry would make the choice depend on where the gate was started.
+        const char *path = arena_format(memory, "%.*s/%s", STR_ARG(folder), name).data;
+        if (str_starts(folder, STR("/")) && is_program(path))
+            return path;
+    }
+    return NULL;
+}
+
+bool os_find_php(arena *memory, const char *name, const char **path, failure *why)
+{
+    static const char cure[] = "install PHP's CGI program (apt install php-cgi, dnf install php-cli), or set "
+                               "php.binary to its path";
+    name = name ? name : "php-cgi";
+    if (strchr(name, '/')) {
+        *path = os_file_absolute_path(memory, NULL, name).data;
+        errno = EISDIR;
+        return is_program(*path) || fail(why, "cannot run %s: %s; %s", *path, os_error_text(), cure);
+    }
+    *path = find_program(memory, str_from(getenv("PATH")), name);
+    if (!*path)
+        *path = find_program(memory, STR(USUAL_PROGRAM_FOLDERS), name);
+    return *path || fail(why, "%s is not on PATH; %s", name, cure);
+}
+
+bool os_is_root(void)
+{
+    return geteuid() == 0;
+}
+
+static const struct passwd *find_account(const char *user, failure *why)
+{
+    const struct passwd *account = getpwnam(user);
+    if (!account) {
+        fail(why, "there is no user \"%s\"; set server.user to one that exists, such as www-data", user);
+    } else if (!os_is_root() && account->pw_uid != geteuid()) {
+        fail(why, "only root can become \"%s\"; start the gate as root or as that user, or remove server.user", user);
+        return NULL;
+    }
+    return account;
+}
+
+bool os_check_user(const char *user, failure *why)
+{
+    return find_account(user, why) != NULL;
+}
+
+bool os_become_user(const char *user, failure *why)
+{
+    const struct passwd *account = find_account(user, why);
+    if (!account)
+        return false;
+    uid_t user_id = account->pw_uid;
+    gid_t group_id = account->pw_gid;
+    if (user_id == geteuid())
+        return true;
+    // PHP and the programs that it runs must not look for their files in root's home.
+    setenv("HOME", account->pw_dir, 1);
+    setenv("USER", user, 1);
+    setenv("LOGNAME", user, 1);
+    if (initgroups(user, group_id) != 0 || setgid(group_id) != 0 || setuid(user_id) != 0)
+        return fail(why, "cannot become \"%s\": %s; start the gate as that user instead", user, os_error_text());
+    return true;
+}
+
+void os_announce(os_state state)
+{
+    static const char *const news[] = {
+        [OS_STATE_READY] = "READY=1", [OS_STATE_RELOADING] = "RELOADING=1", [OS_STATE_STOPPING] = "STOPPING=1"};
+    size_t length = strlen(notify_path);
+    if (!length)
+        return;
+    struct sockaddr_un manager = {AF_UNIX};
+    memcpy(manager.sun_path, notify_path, length);
+    if (manager.sun_path[0] == '@')
+        manager.sun_path[0] = '\0';
+    char message[64];
+    snprintf(message, sizeof message, "%s\nMONOTONIC_USEC=%llu", news[state], os_monotonic_ms() * 1000ULL);
+    int sender = socket(AF_UNIX, SOCK_DGRAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+    sendto(sender, message, strlen(message), 0, (struct sockaddr *)&manager,
+           (socklen_t)(offsetof(struct sockaddr_un, sun_path) + length));
+    os_file_close(sender);
+}
+
+void os_event_log_write(os_event_kind kind, str text)
+{
+}
+
+bool os_is_service(void)
+{
+    return false;
+}

@@ -1,0 +1,131 @@
+#include "winmem/winmem.h"
+
+#include "base/mem.h"
+#include "base/os/file.h"
+#include "base/os/system.h"
+#include "winmem/linux_cgroup.h"
+
+#include <dirent.h>
+#include <fcntl.h>
+#include <stdlib.h>
+#include <sys/stat.h>
+#include <time.h>
+#include <unistd.h>
+
+#define MAX_LIST_BYTES (64 * MIB)
+
+struct winmem_process {
+    uint32_t pid;
+    int statm; // stays with the process that it was opened for
+};
+
+static int meminfo = -1;
+
+static void open_own_cgroups(void)
+{
+    buf cgroups = {0};
+    buf mounts = {0};
+    arena memory = {0};
+    cgroup_place place;
+    failure no_cgroups;
+    if (os_file_read_all("/proc/self/cgroup", MAX_LIST_BYTES, &cgroups, &no_cgroups) &&
+        os_file_read_all("/proc/self/mountinfo", MAX_LIST_BYTES, &mounts, &no_cgroups) &&
+        linux_text_cgroup(&memory, buf_view(&cgroups), buf_view(&mounts), &place))
+        cgroups_open(&place);
+    arena_free(&memory);
+    buf_free(&mounts);
+    buf_free(&cgroups);
+}
+
+bool winmem_open(failure *why)
+{
+    winmem_machine reading;
+    meminfo = open("/proc/meminfo", O_RDONLY | O_CLOEXEC);
+    if (!winmem_read_machine(&reading)) {
+        fail(why, "cannot read MemAvailable from /proc/meminfo: %s; mount /proc, and do not set ProcSubset in the unit",
+             meminfo < 0 ? os_error_text() : "there is no such line");
+        winmem_close();
+        return false;
+    }
+    open_own_cgroups();
+    return true;
+}
+
+void winmem_close(void)
+{
+    cgroups_close();
+    os_file_close(meminfo);
+    meminfo = -1;
+}
+
+bool winmem_read_machine(winmem_machine *reading)
+{
+    char space[256]; // the first lines are enough
+    if (!linux_text_meminfo(linux_reread(meminfo, space, sizeof space), reading))
+        return false;
+    cgroups_narrow(reading);
+    return true;
+}
+
+winmem_process *winmem_process_open(uint32_t pid)
+{
+    char path[32];
+    snprintf(path, sizeof path, "/proc/%u/statm", pid);
+    int statm = open(path, O_RDONLY | O_CLOEXEC);
+    if (statm < 0)
+        return NULL;
+    winmem_process *process = mem_alloc(sizeof *process);
+    *process = (winmem_process){pid, statm};
+    return process;
+}
+
+void winmem_process_close(winmem_process *process)
+{
+    if (process)
+        close(process->statm);
+    free(process);
+}
+
+bool winmem_process_usage(winmem_process *process, winmem_usage *usage)
+{
+    char space[160];
+    return linux_text_statm(linux_reread(process->statm, space, sizeof space), (uint64_t)getpagesize(), usage);
+}
+
+// A reading that was found by pid is good if the process still lives afterwards.
+static uint64_t if_still_alive(winmem_process *process, uint64_t reading)
+{
+    winmem_usage usage;
+    return winmem_process_usage(process, &usage) ? reading : UNKNOWN;
+}
+
+static uint64_t count_entries(const char *path)
+{
+    DIR *folder = opendir(path);
+    if (!folder)
+        return UNKNOWN;
+    uint64_t count = 0;
+    for (const struct dirent *entry = readdir(folder); entry; entry = readdir(folder))
+        count += entry->d_name[0] != '.';
+    closedir(folder);
+    return count;
+}
+
+uint64_t winmem_process_handles(winmem_process *process)
+{
+    char path[32];
+    snprintf(path, sizeof path, "/proc/%u/fd", process->pid);
+    // Since Linux 6.2 the folder's size is the count.
+    struct stat status;
+    bool has_size = stat(path, &status) == 0 && status.st_size > 0;
+    return if_still_alive(process, has_size ? (uint64_t)status.st_size : count_entries(path));
+}
+
+uint64_t winmem_process_cpu_ms(winmem_process *process)
+{
+    clockid_t clock;
+    struct timespec used;
+    if (clock_getcpuclockid((pid_t)process->pid, &clock) != 0 || clock_gettime(clock, &used) != 0)
+        return UNKNOWN;
+    return if_still_alive(process, (uint64_t)used.tv_sec * 1000 + (uint64_t)used.tv_nsec / 1000000);
+}

@@ -1,0 +1,121 @@
+#include "winmem/linux_text.h"
+
+uint64_t linux_text_number(str text)
+{
+    uint64_t number;
+    return str_to_number(str_cut(&text, '\n'), &number) ? number : UNKNOWN;
+}
+
+static uint64_t cut_number(str *words)
+{
+    return linux_text_number(str_cut(words, ' '));
+}
+
+uint64_t linux_text_field(str text, str name)
+{
+    while (text.len) {
+        str line = str_cut(&text, '\n');
+        if (str_equal(str_cut(&line, ' '), name)) {
+            line = str_trim(line);
+            return cut_number(&line);
+        }
+    }
+    return UNKNOWN;
+}
+
+bool linux_text_meminfo(str text, winmem_machine *reading)
+{
+    uint64_t total_kib = linux_text_field(text, STR("MemTotal:"));
+    uint64_t available_kib = linux_text_field(text, STR("MemAvailable:"));
+    if (total_kib == UNKNOWN || available_kib == UNKNOWN)
+        return false;
+    *reading = (winmem_machine){"machine", total_kib * KIB, least(available_kib, total_kib) * KIB};
+    return true;
+}
+
+bool linux_text_statm(str text, uint64_t page_bytes, winmem_usage *usage)
+{
+    uint64_t mapped = cut_number(&text);
+    uint64_t resident = cut_number(&text);
+    uint64_t shared = cut_number(&text);
+    if (!mapped || resident == UNKNOWN || shared == UNKNOWN)
+        return false;
+    *usage = (winmem_usage){excess(resident, shared) * page_bytes, resident * page_bytes};
+    return true;
+}
+
+// Lines read ID:CONTROLLERS:PATH. Where both versions are in use, the controller is v1's if v1 lists it.
+static int find_membership(str cgroups, str *path)
+{
+    int version = 0;
+    while (cgroups.len) {
+        str line = str_cut(&cgroups, '\n');
+        str_cut(&line, ':');
+        str controllers = str_cut(&line, ':');
+        if (str_lists(controllers, STR("memory"))) {
+            *path = line;
+            return 1;
+        }
+        if (!controllers.len && line.len) {
+            *path = line;
+            version = 2;
+        }
+    }
+    return version;
+}
+
+// mountinfo writes spaces and the like as \040.
+static str unescape(arena *memory, str field)
+{
+    char *text = arena_alloc(memory, field.len + 1);
+    size_t length = 0;
+    for (size_t i = 0; i < field.len; i++) {
+        const char *c = field.data + i;
+        bool is_escape = *c == '\\' && i + 3 < field.len;
+        text[length++] = (char)(is_escape ? (c[1] & 7) * 64 + (c[2] & 7) * 8 + (c[3] & 7) : *c);
+        i += is_escape ? 3 : 0;
+    }
+    return (str){text, length};
+}
+
+// What follows the mount point: OPTIONS [TAG...] - TYPE SOURCE SUPER_OPTIONS
+static bool mounts_controller(str rest, int version)
+{
+    while (rest.len && !str_equal(str_cut(&rest, ' '), STR("-")))
+        continue;
+    str type = str_cut(&rest, ' ');
+    str_cut(&rest, ' ');
+    return version == 2 ? str_equal(type, STR("cgroup2"))
+                        : str_equal(type, STR("cgroup")) && str_lists(rest, STR("memory"));
+}
+
+static str without_last_slash(str path)
+{
+    return str_first(path, path.len - str_ends(path, STR("/")));
+}
+
+bool linux_text_cgroup(arena *memory, str cgroups, str mounts, cgroup_place *place)
+{
+    str path = {0};
+    int version = find_membership(cgroups, &path);
+    size_t widest_root_bytes = SIZE_MAX;
+    path = without_last_slash(path);
+    while (version && mounts.len) {
+        str line = str_cut(&mounts, '\n');
+        for (int field = 0; field < 3; field++)
+            str_cut(&line, ' ');
+        str root = str_cut(&line, ' ');
+        str mount_point = str_cut(&line, ' ');
+        if (!mounts_controller(line, version))
+            continue;
+        // A container's mount often starts at its own cgroup, while the path is still given from the host's root.
+        root = without_last_slash(unescape(memory, root));
+        str below = str_skip(path, root.len);
+        if (!str_starts(path, root) || (below.len && below.data[0] != '/') || root.len > widest_root_bytes)
+            continue;
+        widest_root_bytes = root.len;
+        mount_point = unescape(memory, mount_point);
+        *place = (cgroup_place){version, arena_join(memory, mount_point, below), mount_point.len};
+    }
+    return widest_root_bytes != SIZE_MAX;
+}
