@@ -35,6 +35,10 @@ if(WIN32)
     target_link_libraries(deps::libevent INTERFACE ws2_32 iphlpapi bcrypt)
     target_link_libraries(OpenSSL::Crypto INTERFACE ws2_32 crypt32)
 endif()
+if(MSVC)
+    # nghttp2.h uses ssize_t, which MSVC lacks.
+    target_compile_definitions(deps::nghttp2 INTERFACE ssize_t=ptrdiff_t)
+endif()
 
 file(STRINGS ${llhttp_INCLUDE_DIR}/llhttp.h llhttp_version REGEX "^#define LLHTTP_VERSION_(MAJOR|MINOR|PATCH) ")
 list(TRANSFORM llhttp_version REPLACE "^.* " "")
