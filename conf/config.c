@@ -1,0 +1,218 @@
+// Loading: read the file and the flags into a draft, validate it, and assemble one generation from it.
+#include "conf/config.h"
+
+#include "base/mem.h"
+#include "base/number.h"
+#include "base/os/file.h"
+#include "conf/validate.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#define MAX_FILE_BYTES (4 * MIB)
+#define MAX_BUSY_PAGE_BYTES (256 * KIB)
+
+// The absolute folder of a file, with its last slash.
+static str folder_of(arena *memory, const char *path, str *file_name)
+{
+    str whole = os_file_absolute_path(memory, NULL, path);
+    size_t len = whole.len;
+    while (len > 0 && whole.data[len - 1] != '/' && !(os_has_windows_paths && whole.data[len - 1] == '\\'))
+        len--;
+    *file_name = str_skip(whole, len);
+    return arena_copy(memory, str_first(whole, len));
+}
+
+// Links to the folder are followed, but not a link that the file itself is: Kubernetes moves that one at each change.
+static const char *name_from_path(arena *memory, const char *path)
+{
+    str real_file = os_has_windows_paths ? os_file_real_path(memory, path) : STR("");
+    str file_name;
+    str folder = folder_of(memory, real_file.len > 0 ? real_file.data : path, &file_name);
+    str real_folder = os_file_real_path(memory, folder.data);
+    str whole =
+        arena_format(memory, "%s/%.*s", real_folder.len > 0 ? real_folder.data : folder.data, STR_ARG(file_name));
+    uint64_t hash = STR_HASH_START;
+    for (size_t i = 0; i < whole.len; i++) {
+        char letter = os_has_windows_paths ? ascii_lower(whole.data[i]) : whole.data[i];
+        hash = str_hash(hash, (str){&letter, 1});
+    }
+    return arena_format(memory, "%08x", (unsigned)(uint32_t)(hash ^ hash >> 32)).data;
+}
+
+static const char *name_from_address(arena *memory, const address *where)
+{
+    address_text ip = address_format_ip(where);
+    for (char *colon = strchr(ip.text, ':'); colon; colon = strchr(colon, ':'))
+        *colon = '_';
+    return arena_format(memory, "%s-%u", ip.text, (unsigned)where->port).data;
+}
+
+// NULL only when there is neither a file nor an address.
+static const char *instance_name(const draft *given)
+{
+    const server_config *server = &given->sections[SECTION_SERVER]->values.server;
+    if (server->name)
+        return server->name;
+    if (given->source->path)
+        return name_from_path(given->memory, given->source->path);
+    address_list addresses = server->listen.count > 0 ? server->listen : server->listen_tls;
+    return addresses.count > 0 ? name_from_address(given->memory, addresses.items) : NULL;
+}
+
+// Leaves the ASCII of a file that was saved as UTF-16, so that its gate can be reached and say what is wrong.
+static void keep_ascii(buf *text)
+{
+    size_t kept = 0;
+    for (size_t i = 0; i < text->len; i++)
+        if (text->space[i] != '\0' && (uint8_t)text->space[i] < 0x80)
+            text->space[kept++] = text->space[i];
+    text->len = kept;
+}
+
+bool config_instance_name(const config_source *source, arena *memory, const char **name, failure *why)
+{
+    draft given;
+    draft_start(&given, source, memory);
+    given.is_server_only = true;
+    buf text = {0};
+    // A gate whose file has gone must still be reachable.
+    if (source->path && os_file_read_all(source->path, MAX_FILE_BYTES, &text, why)) {
+        keep_ascii(&text);
+        draft_read_text(&given, buf_view(&text), NULL);
+    }
+    buf_free(&text);
+    given.error_count = 0;
+    given.is_report_full = false;
+    draft_read_flags(&given);
+    *name = instance_name(&given);
+    if (!*name)
+        draft_error(&given, (origin){0}, "nothing names the gate; give --config FILE or --listen ADDRESS");
+    draft_free(&given);
+    *why = given.report;
+    return given.error_count == 0;
+}
+
+static const pool_config *use_pool(config *made, pool_config *pools, const section *part)
+{
+    for (size_t i = 0; i < made->pool_count; i++)
+        if (pools[i].name == part->name)
+            return &pools[i];
+    pool_config *pool = &pools[made->pool_count];
+    *pool = part->values.pool;
+    pool->name = part->name;
+    pool->index = made->pool_count++;
+    return pool;
+}
+
+static int compare_rules(const void *first, const void *second)
+{
+    const char *a = ((const rule_config *)first)->prefix;
+    const char *b = ((const rule_config *)second)->prefix;
+    if (strlen(a) == strlen(b))
+        return strcmp(a, b);
+    return strlen(a) < strlen(b) ? -1 : 1;
+}
+
+// `space` has room for all of them.
+static void collect_rules(const draft *given, site_config *site, rule_config *space)
+{
+    for (const section *part = given->sections[SECTION_PATH]; part; part = part->next) {
+        if (!str_equal_nocase(str_from(part->name), str_from(site->name)))
+            continue;
+        space[site->rule_count] = part->values.rule;
+        space[site->rule_count++].prefix = part->prefix;
+    }
+    qsort(space, site->rule_count, sizeof *space, compare_rules);
+    site->rules = space;
+}
+
+static str read_busy_page(draft *given, const section *part)
+{
+    const char *path = part->values.site.busy_page_path;
+    buf content = {0};
+    failure why;
+    if (path && !os_file_read_all(path, MAX_BUSY_PAGE_BYTES, &content, &why))
+        draft_error(given, draft_origin(part, "busy_page"), "site.busy_page: %s", why.text);
+    str page = arena_copy(given->memory, buf_view(&content));
+    buf_free(&content);
+    return page;
+}
+
+static void assemble_sites(draft *given, config *made)
+{
+    site_config *sites = arena_alloc(&made->memory, given->counts[SECTION_SITE] * sizeof *sites);
+    pool_config *pools = arena_alloc(&made->memory, given->counts[SECTION_PHP] * sizeof *pools);
+    rule_config *rules = arena_alloc(&made->memory, (given->counts[SECTION_PATH] + 1) * sizeof *rules);
+    made->sites = sites;
+    made->pools = pools;
+    for (const section *part = given->sections[SECTION_SITE]; part; part = part->next) {
+        site_config *site = &sites[made->site_count++];
+        *site = part->values.site.settings;
+        site->name = part->name;
+        site->pool = use_pool(made, pools, draft_find(given, SECTION_PHP, str_from(part->values.site.pool_name)));
+        site->busy_page = read_busy_page(given, part);
+        collect_rules(given, site, rules);
+        rules += site->rule_count;
+    }
+}
+
+static void assemble(draft *given, config *made)
+{
+    made->server = given->sections[SECTION_SERVER]->values.server;
+    made->server.name = instance_name(given);
+    if (!made->server.spool_dir)
+        made->server.spool_dir = arena_copy(&made->memory, str_from(os_file_temporary_folder())).data;
+    made->limiter = given->sections[SECTION_LIMITER]->values.limiter;
+    made->memory_limits = given->sections[SECTION_MEMORY]->values.memory;
+    made->status = given->sections[SECTION_STATUS]->values.status;
+    made->log = given->sections[SECTION_LOG]->values.log;
+    assemble_sites(given, made);
+}
+
+static config *load_text(const config_source *source, str text, failure *why)
+{
+    config *made = mem_zeroed(sizeof *made);
+    made->references = 1;
+    draft given;
+    draft_start(&given, source, &made->memory);
+    str file_name;
+    if (source->path)
+        draft_read_text(&given, text, folder_of(&given.scratch, source->path, &file_name).data);
+    draft_read_flags(&given);
+    // Each step trusts the one before it, and would otherwise blame a default for a value that was not understood.
+    if (given.error_count == 0)
+        validate_draft(&given);
+    if (given.error_count == 0)
+        assemble(&given, made);
+    draft_free(&given);
+    if (given.error_count == 0)
+        return made;
+    *why = given.report;
+    config_release(made);
+    return NULL;
+}
+
+config *config_load(const config_source *source, failure *why)
+{
+    buf text = {0};
+    config *made = NULL;
+    if (!source->path || os_file_read_all(source->path, MAX_FILE_BYTES, &text, why))
+        made = load_text(source, buf_view(&text), why);
+    buf_free(&text);
+    return made;
+}
+
+config *config_hold(config *settings)
+{
+    settings->references++;
+    return settings;
+}
+
+void config_release(config *settings)
+{
+    if (!settings || --settings->references > 0)
+        return;
+    arena_free(&settings->memory);
+    free(settings);
+}

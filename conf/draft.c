@@ -1,0 +1,280 @@
+#include "conf/draft.h"
+
+#include "conf/ini.h"
+#include "conf/suggest.h"
+#include "conf/value.h"
+
+#include <stdarg.h>
+#include <string.h>
+
+#define MORE_ERRORS "\nmore errors follow; mend these first"
+
+// A key that a section has given.
+typedef struct mention {
+    struct mention *next;
+    const setting *spec;
+    str name; // the NAME of env.NAME
+    origin where;
+} mention;
+
+static void add_to_report(draft *settings, const char *line)
+{
+    failure *report = &settings->report;
+    if (settings->error_count++ == 0) {
+        fail(report, "%.*s", (int)(sizeof report->text - sizeof MORE_ERRORS), line);
+    } else if (strlen(report->text) + 1 + strlen(line) + sizeof MORE_ERRORS <= sizeof report->text) {
+        fail(report, "%s\n%s", report->text, line);
+    } else {
+        fail(report, "%s%s", report->text, MORE_ERRORS);
+        settings->is_report_full = true;
+    }
+}
+
+void draft_error(draft *settings, origin where, const char *format, ...)
+{
+    if (settings->is_report_full)
+        return;
+    failure line;
+    va_list arguments;
+    va_start(arguments, format);
+    (void)vsnprintf(line.text, sizeof line.text, format, arguments);
+    va_end(arguments);
+
+    const char *path = settings->source->path;
+    if (where.flag)
+        fail(&line, "command line: %s", line.text);
+    else if (path && where.line > 0)
+        fail(&line, "%s:%u: %s", path, where.line, line.text);
+    else if (path)
+        fail(&line, "%s: %s", path, line.text);
+    add_to_report(settings, line.text);
+}
+
+static section *new_section(draft *settings, section_kind kind, str name, str prefix)
+{
+    section *part = arena_alloc(&settings->scratch, sizeof *part);
+    part->kind = kind;
+    part->name = arena_copy(settings->memory, name).data;
+    part->prefix = arena_copy(settings->memory, prefix).data;
+    for (const setting *spec = settings_table; spec < settings_table + settings_count; spec++) {
+        if (spec->section != kind || !spec->initial)
+            continue;
+        failure why;
+        value_input input = {spec, str_from(spec->initial), .memory = settings->memory};
+        bool is_valid_default = value_parse(&input, &part->values, &why);
+        INVARIANT(is_valid_default);
+    }
+    settings->counts[kind]++;
+    return part;
+}
+
+void draft_start(draft *settings, const config_source *source, arena *memory)
+{
+    *settings = (draft){.source = source, .memory = memory};
+    for (section_kind kind = 0; kind < SECTION_KINDS; kind++)
+        if (kind != SECTION_PATH)
+            settings->sections[kind] = new_section(settings, kind, STR(DEFAULT_NAME), STR(""));
+}
+
+void draft_free(draft *settings)
+{
+    arena_free(&settings->scratch);
+}
+
+section *draft_find(const draft *settings, section_kind kind, str name)
+{
+    section *part = settings->sections[kind];
+    while (part && !str_equal_nocase(name, str_from(part->name)))
+        part = part->next;
+    return part;
+}
+
+static section *find_or_add(draft *settings, section_kind kind, str name, str prefix, failure *why)
+{
+    section **link = &settings->sections[kind];
+    for (; *link; link = &(*link)->next)
+        if (str_equal(prefix, str_from((*link)->prefix)) && str_equal_nocase(name, str_from((*link)->name)))
+            return *link;
+    const section_spec *spec = &section_specs[kind];
+    if (settings->counts[kind] < spec->max_count)
+        return *link = new_section(settings, kind, name, prefix);
+    if (spec->max_count == 1)
+        fail(why, "[%s] takes no name; remove \"%.*s\"", spec->name, STR_ARG(name));
+    else
+        fail(why, "there can be %zu [%s] sections at most; remove some", spec->max_count, spec->name);
+    return NULL;
+}
+
+static str take_word(str *rest)
+{
+    size_t len = 0;
+    while (len < rest->len && rest->data[len] != ' ' && rest->data[len] != '\t')
+        len++;
+    str word = str_first(*rest, len);
+    *rest = ini_trim(str_skip(*rest, len));
+    return word;
+}
+
+// Takes the prefix out of what follows "path", and leaves the site's name.
+static bool take_prefix(str *label, str *prefix, failure *why)
+{
+    *prefix = *label;
+    *label = str_starts(*prefix, STR("/")) ? STR("") : take_word(prefix);
+    if (prefix->len == 0)
+        return fail(why, "a rule needs a prefix that starts with /; write [path /PREFIX] or [path SITE /PREFIX]");
+    return value_check_url_path(*prefix, why);
+}
+
+static section *find_by_heading(draft *settings, str heading, failure *why)
+{
+    str label = heading;
+    str word = take_word(&label);
+    section_kind kind = settings_find_section(word);
+    if (kind == SECTION_KINDS) {
+        fail(why, "there is no section [%.*s]; the nearest is [%s]", STR_ARG(value_excerpt(word)),
+             section_specs[suggest_section(word)].name);
+        return NULL;
+    }
+    str prefix = STR("");
+    if (kind == SECTION_PATH && !take_prefix(&label, &prefix, why))
+        return NULL;
+    if (label.len > 0 && !value_check_name(label, why))
+        return NULL;
+    return find_or_add(settings, kind, label.len > 0 ? label : STR(DEFAULT_NAME), prefix, why);
+}
+
+static section *open_section(draft *settings, str heading, origin where)
+{
+    failure why;
+    section *part = find_by_heading(settings, heading, &why);
+    if (!part)
+        draft_error(settings, where, "%s", why.text);
+    else if (part->opened.line == 0 && !part->opened.flag)
+        part->opened = where;
+    return part;
+}
+
+static mention *find_mention(const section *part, const setting *spec, const str *name)
+{
+    mention *found = part->mentions;
+    while (found && (found->spec != spec || (name && !str_equal_nocase(found->name, *name))))
+        found = found->next;
+    return found;
+}
+
+bool draft_has(const section *part, const char *key)
+{
+    return find_mention(part, settings_find(part->kind, str_from(key)), NULL) != NULL;
+}
+
+origin draft_origin(const section *part, const char *key)
+{
+    const mention *found = find_mention(part, settings_find(part->kind, str_from(key)), NULL);
+    return found ? found->where : part->opened;
+}
+
+static void report_unknown_key(draft *settings, section_kind kind, str key, origin where)
+{
+    // People copy "limiter.rate" from the manual as it stands.
+    str bare_key = key;
+    section_kind named = settings_find_section(str_cut(&bare_key, '.'));
+    const setting *meant = settings_find(named, bare_key);
+    if (!meant)
+        meant = suggest_setting(kind, key);
+    const char *home = section_specs[meant->section].name;
+    const char *suffix = setting_is_set(meant) ? ".NAME" : "";
+    key = value_excerpt(key);
+    if (kind == SECTION_KINDS)
+        draft_error(settings, where, "\"%.*s\" is in no section; write [%s] above it, and the key as %s%s",
+                    STR_ARG(key), home, meant->key, suffix);
+    else if (meant->section == kind)
+        draft_error(settings, where, "[%s] has no key \"%.*s\"; the nearest is %s%s", home, STR_ARG(key), meant->key,
+                    suffix);
+    else
+        draft_error(settings, where, "[%s] has no key \"%.*s\"; the nearest is %s%s in [%s]", section_specs[kind].name,
+                    STR_ARG(key), meant->key, suffix, home);
+}
+
+static void assign(draft *settings, section *part, str key, value_input input, origin where)
+{
+    if (settings->is_server_only && part->kind != SECTION_SERVER)
+        return;
+    input.spec = settings_find(part->kind, key);
+    if (!input.spec) {
+        report_unknown_key(settings, part->kind, key, where);
+        return;
+    }
+    input.name = str_skip(key, strlen(input.spec->key) + 1);
+    input.memory = settings->memory;
+
+    failure why;
+    mention *earlier = find_mention(part, input.spec, &input.name);
+    if (earlier && !where.flag) {
+        fail(&why, "it is already set on line %u; keep one, with commas between the items of a list",
+             earlier->where.line);
+    } else if (value_parse(&input, &part->values, &why)) {
+        mention *made = arena_alloc(&settings->scratch, sizeof *made);
+        *made = (mention){part->mentions, input.spec, arena_copy(&settings->scratch, input.name), where};
+        part->mentions = made;
+        return;
+    }
+    draft_error(settings, where, "%s.%.*s: %s", section_specs[part->kind].name, STR_ARG(value_excerpt(key)), why.text);
+}
+
+// The name alone is wanted however many errors there are.
+static bool has_seen_enough(const draft *settings)
+{
+    return settings->is_report_full && !settings->is_server_only;
+}
+
+void draft_read_text(draft *settings, str text, const char *folder)
+{
+    ini_reader reader = ini_start(text);
+    section *part = NULL; // NULL below a bad heading, whose keys would only repeat its error
+    bool has_heading = false;
+    for (ini_item item = ini_next(&reader); item.kind != INI_END && !has_seen_enough(settings);
+         item = ini_next(&reader)) {
+        origin where = {item.line};
+        if (item.fault)
+            draft_error(settings, where, "%s", item.fault);
+        if (item.kind == INI_SECTION || item.kind == INI_BAD_SECTION) {
+            part = item.fault ? NULL : open_section(settings, item.name, where);
+            has_heading = true;
+        } else if (item.kind == INI_SETTING && part) {
+            assign(settings, part, item.name, (value_input){.text = item.value, .folder = folder}, where);
+        } else if (item.kind == INI_SETTING && !has_heading && !settings->is_report_full) {
+            report_unknown_key(settings, SECTION_KINDS, item.name, where);
+        }
+    }
+}
+
+// section.key=value, or with a heading as in the file, [site blog].key=value.
+static void read_flag(draft *settings, const char *flag)
+{
+    origin where = {.flag = flag};
+    str rest = str_from(flag);
+    const char *fault = ini_text_fault(rest);
+    if (fault) {
+        draft_error(settings, where, "%s", fault);
+        return;
+    }
+    bool has_brackets = str_starts(rest, STR("["));
+    rest = str_skip(rest, has_brackets);
+    str heading = ini_trim(str_cut(&rest, has_brackets ? ']' : '.'));
+    rest = str_skip(rest, has_brackets && str_starts(rest, STR(".")));
+    if (!str_has(rest, '=') || (!has_brackets && str_has(heading, '='))) {
+        draft_error(settings, where, "\"%.*s\" is no setting; write section.key=value, or \"[site NAME].key=value\"",
+                    STR_ARG(value_excerpt(str_from(flag))));
+        return;
+    }
+    str key = ini_trim(str_cut(&rest, '='));
+    section *part = open_section(settings, heading, where);
+    if (part)
+        assign(settings, part, key, (value_input){.text = ini_trim(rest)}, where);
+}
+
+void draft_read_flags(draft *settings)
+{
+    for (size_t i = 0; i < settings->source->flags.count; i++)
+        read_flag(settings, settings->source->flags.items[i]);
+}

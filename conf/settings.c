@@ -1,0 +1,230 @@
+#include "conf/settings.h"
+
+#include "base/number.h"
+
+#define SECOND 1000.0
+#define HOUR (3600 * SECOND)
+#define DAY (24 * HOUR)
+#define TIB (1024 * GIB)
+#define MILLION 1000000
+
+const section_spec section_specs[SECTION_KINDS] = {
+    [SECTION_SERVER] = {"server", 1, "Addresses, and the bounds that every client is held to."},
+    [SECTION_SITE] = {"site", 1024,
+                      "`[site]` is the default site. `[site NAME]` adds one, chosen by `hosts`; for what it leaves "
+                      "out it takes the defaults below, not the values of `[site]`."},
+    [SECTION_PATH] = {"path", 4096,
+                      "`[path /PREFIX]` is a rule of the default site, and `[path SITE /PREFIX]` of a named one. Every "
+                      "rule whose prefix matches applies."},
+    [SECTION_PHP] = {"php", CONFIG_MAX_POOLS,
+                     "`[php]` is the default pool of workers. `[php NAME]` adds one, which starts once a site names "
+                     "it; for what it leaves out it takes the defaults below. All pools share one memory budget."},
+    [SECTION_LIMITER] = {"limiter", 1, "Who is admitted to PHP, and how fast."},
+    [SECTION_MEMORY] = {"memory", 1, "Where the levels begin."},
+    [SECTION_STATUS] = {"status", 1, "The status page, the metrics and the readiness check."},
+    [SECTION_LOG] = {"log", 1, "Both logs are reopened on reload."},
+};
+
+#define ROW(section, key, kind, member) SECTION_##section, VALUE_##kind, key, offsetof(section_values, member)
+#define SERVER(key, kind, member) ROW(SERVER, key, kind, server.member)
+#define SITE(key, kind, member) ROW(SITE, key, kind, site.member)
+#define RULE(key, kind, member) ROW(PATH, key, kind, rule.member)
+#define POOL(key, kind, member) ROW(PHP, key, kind, pool.member)
+#define LIMITER(key, kind, member) ROW(LIMITER, key, kind, limiter.member)
+#define MEMORY(key, kind, member) ROW(MEMORY, key, kind, memory.member)
+#define STATUS(key, kind, member) ROW(STATUS, key, kind, status.member)
+#define LOG(key, kind, member) ROW(LOG, key, kind, log.member)
+
+// clang-format off
+// Key, kind and place; default; the word that is stored as zero; range; help.
+const setting settings_table[] = {
+    {SERVER("name", NAME, name), .help =
+     "What `phpgate reload`, `stop` and `status` find this gate by. By default it derives from the file's path, or "
+     "with no file from the first listen address."},
+    {SERVER("user", TEXT, user), "none", "none", .help =
+     "Linux: the account to become once the ports are open. PHP runs as it too."},
+    {SERVER("listen", LISTEN_LIST, listen), "127.0.0.1:8080", "none", .help =
+     "Addresses for HTTP. `*:80, [::]:80` serves the network."},
+    {SERVER("listen_tls", LISTEN_LIST, listen_tls), "none", "none", .help =
+     "Addresses for HTTPS and HTTP/2. Needs `site.certificate`."},
+    {SERVER("trusted_proxies", RANGE_LIST, trusted_proxies), "none", "none", .help =
+     "Peers whose X-Forwarded-For, X-Forwarded-Proto and X-ARR-SSL count."},
+    {SERVER("max_header", SIZE, max_header_bytes), "64K", NULL, KIB, MIB,
+     "A request's line and header together. Beyond it: 414 or 431."},
+    {SERVER("max_body", SIZE, max_body_bytes), "64M", NULL, 1, TIB,
+     "A request's body. Beyond it: 413. PHP's `post_max_size` and `upload_max_filesize` apply as well."},
+    {SERVER("spool_dir", PATH, spool_dir), .help =
+     "Where large bodies and replies wait. By default `/var/tmp`, or on Windows the user's temporary folder."},
+    {SERVER("max_spool", SIZE, max_spool_bytes), "2G", NULL, KIB, 64 * TIB,
+     "All spooled data together. On a tmpfs it counts as memory, and the cap shrinks to suit."},
+    {SERVER("max_connections", COUNT, max_connections), "16384", NULL, 1, MILLION,
+     "Open client connections. When they run out, idle and slow ones go first."},
+    {SERVER("header_timeout", DURATION, header_timeout_ms), "20s", NULL, 10, HOUR,
+     "The time that a client has to send a whole header."},
+    {SERVER("idle_timeout", DURATION, idle_timeout_ms), "60s", NULL, 10, DAY,
+     "How long a connection is kept open between requests."},
+    {SERVER("transfer_timeout", DURATION, transfer_timeout_ms), "30s", NULL, 10, DAY,
+     "How long a client may stall while it sends a body or reads a reply."},
+    {SERVER("min_rate", SIZE, min_rate_bytes), "500", "off", 1, GIB,
+     "The bytes a second that a client must keep up, sending a body or reading a reply."},
+    {SERVER("stop_timeout", DURATION, stop_timeout_ms), "30s", NULL, 0, DAY,
+     "How long a stopping gate waits for requests in progress."},
+
+    {SITE("root", PATH, settings.root), .help =
+     "Required. The folder that is served."},
+    {SITE("hosts", HOST_LIST, settings.hosts), "none", "none", .help =
+     "The site's host names; a named site needs one. `*.example.org` covers what is below it. Any other host gets "
+     "the default site."},
+    {SITE("front_controller", SITE_FILE, settings.front_controller), "index.php", "off", .help =
+     "The script that gets every path that names no file."},
+    {SITE("index", FILE_LIST, settings.index), "index.php, index.html", "none", .help =
+     "The files that answer for a folder, in this order."},
+    {SITE("php_extensions", SUFFIX_LIST, settings.php_extensions), "php", "none", .help =
+     "Files that PHP runs."},
+    {SITE("static_extensions", SUFFIX_LIST, settings.static_extensions), "none", "none", .help =
+     "A missing file of these kinds gets a plain 404 and never reaches the front controller."},
+    {SITE("sendfile_roots", PATH_LIST, settings.sendfile_roots), "none", "none", .help =
+     "Folders whose files a script may send with X-Sendfile or X-Accel-Redirect."},
+    {SITE("php", NAME, pool_name), "default", .help =
+     "The pool that runs the site's scripts: the NAME of a `[php NAME]`."},
+    {SITE("certificate", PATH, settings.certificate), "none", "none", .help =
+     "A PEM file: the certificate, then its chain. Read again on reload."},
+    {SITE("key", PATH, settings.key), "none", "none", .help =
+     "The certificate's private key, as a PEM file."},
+    {SITE("redirect_to_https", SWITCH, settings.redirect_to_https), "off", .help =
+     "Answers plain HTTP with a redirect."},
+    {SITE("gzip", SWITCH, settings.gzip), "off", .help =
+     "Compresses text for clients that accept it."},
+    {SITE("cache", DURATION, settings.cache_ms), "off", "off", SECOND, 3650 * DAY,
+     "How long browsers may keep static files."},
+    {SITE("busy_page", PATH, busy_page_path), "none", "none", .help =
+     "An HTML file, of 256K at most, to send with the gate's 503s. Read at start and on reload."},
+
+    {RULE("deny", SWITCH, deny), "off", .help =
+     "Answers 403, whatever other rules say."},
+    {RULE("php", PERMISSION, forbids_php), "on", .help =
+     "`off` forbids running scripts that lie here, as an uploads folder needs."},
+    {RULE("priority", SWITCH, priority), "off", .help =
+     "These requests keep a share in a flood. For checkout or admin pages."},
+    {RULE("allow", RANGE_LIST, allow), .help =
+     "Only these clients are served; others get 403. By default, everybody."},
+    {RULE("root", PATH, root), "none", "none", .help =
+     "Serves what follows the prefix from this folder."},
+    {RULE("timeout", DURATION, timeout_ms), NULL, NULL, 10, 30 * DAY,
+     "Replaces `php.request_timeout` here."},
+    {RULE("max_body", SIZE, max_body_bytes), NULL, NULL, 1, TIB,
+     "Replaces `server.max_body` here."},
+    {RULE("cache", DURATION, cache_ms), NULL, NULL, SECOND, 3650 * DAY,
+     "Replaces `site.cache` here."},
+    {RULE("header", HEADER_SET, headers), .help =
+     "Adds the header NAME to replies."},
+
+    {POOL("binary", PROGRAM, binary), .help =
+     "The PHP program: a path, or a name to look up. By default `php-cgi`, on PATH or in the usual places."},
+    {POOL("ini", PATH, ini), "none", "none", .help =
+     "A php.ini to use instead of PHP's own."},
+    {POOL("env", VARIABLE_SET, environment), .help =
+     "Sets NAME in the workers' environment."},
+    {POOL("variable", VARIABLE_SET, variables), .help =
+     "Sets NAME in each request's `$_SERVER`."},
+    {POOL("backend", BACKEND, backend), "none", "none", .help =
+     "An existing FastCGI server, such as PHP-FPM, instead of own workers. A host name is looked up at start and on "
+     "reload."},
+    {POOL("remote_root", TEXT, remote_root), .help =
+     "The site's root as that server sees it, taken literally. By default `site.root`."},
+    {POOL("min_workers", COUNT, min_workers), "2", NULL, 0, 4096,
+     "Workers that are kept at every level; never more than `max_workers`."},
+    {POOL("max_workers", COUNT, max_workers), "auto", "auto", 1, 4096,
+     "`auto`: 8 a core, from 64 to 256; memory is the real bound. With `backend`, a number keeps that many "
+     "connections open, so it must not be above that server's count of children."},
+    {POOL("max_requests", COUNT, max_requests), "10000", "off", 1, 1000.0 * MILLION,
+     "Requests before a worker is replaced."},
+    {POOL("max_age", DURATION, max_age_ms), "24h", "off", 100, 365 * DAY,
+     "The age at which a worker is replaced."},
+    {POOL("idle_timeout", DURATION, idle_timeout_ms), "30s", NULL, 10, 365 * DAY,
+     "How long a worker beyond `min_workers` is kept idle."},
+    {POOL("max_worker_memory", SIZE, max_worker_memory_bytes), "auto", "auto", MIB, TIB,
+     "Private memory that a worker may keep between requests. `auto`: an idle worker above 50M goes when memory is "
+     "wanted. A size is strict."},
+    {POOL("max_worker_handles", COUNT, max_worker_handles), "2000", "off", 1, 16 * MILLION,
+     "Handles or descriptors that a worker may keep between requests."},
+    {POOL("start_rate", RATE, start_rate), "auto", "auto", 0.01, MILLION,
+     "Workers that may be started each second."},
+    {POOL("request_timeout", DURATION, request_timeout_ms), "300s", NULL, 10, 30 * DAY,
+     "Then 504, and the worker is replaced. A streamed reply is timed by its silence."},
+
+    {LIMITER("rate", RATE, rate), "off", "off", 0.001, 10 * MILLION,
+     "The token bucket: PHP requests a second, from all clients. An empty bucket answers 503 at once."},
+    {LIMITER("burst", COUNT, burst), "100", NULL, 1, 10 * MILLION,
+     "The size of the token bucket."},
+    {LIMITER("leaky_rate", RATE, leaky_rate), "2", NULL, 0.001, MILLION,
+     "The leaky bucket: requests that it releases each second under pressure."},
+    {LIMITER("leaky_capacity", COUNT, leaky_capacity), "5", NULL, 1, 100000,
+     "Requests that may wait in the leaky bucket. More get 503."},
+    {LIMITER("pace", CHOICE, pace_all), "costly", "all", .help =
+     "Which requests take the leaky bucket under pressure."},
+    {LIMITER("max_wait", DURATION, max_wait_ms), "3s", NULL, 0, HOUR,
+     "The longest wait for memory or a worker. The wait in the leaky bucket is set by its capacity."},
+    {LIMITER("max_queue", COUNT, max_queue), "4096", NULL, 0, MILLION,
+     "Requests that may wait for memory or a worker."},
+    {LIMITER("unknown_cost", SIZE, unknown_cost_bytes), "auto", "auto", KIB, TIB,
+     "What a route is assumed to need until it is measured. `auto`: PHP's `memory_limit` (128M if unlimited or "
+     "unknown), at most a quarter of the machine."},
+    {LIMITER("client_rate", RATE, client_rate), "off", "off", 0.001, MILLION,
+     "Requests a second from one client. Beyond it: 429."},
+    {LIMITER("client_burst", COUNT, client_burst), "50", NULL, 1, MILLION,
+     "Requests that one client may make at once before `client_rate` holds it."},
+    {LIMITER("read_only_on_leak", SWITCH, read_only_on_leak), "off", .help =
+     "While a leak is suspected, methods that write get 503."},
+    {LIMITER("leak_hold", DURATION, leak_hold_ms), "60s", NULL, 10, DAY,
+     "How long a leak stays suspected after its last sign."},
+    {LIMITER("dry_run", SWITCH, dry_run), "off", .help =
+     "Counts and logs memory and rate refusals without making them."},
+
+    {MEMORY("pressure", MEMORY_LINE, pressure), "auto", "auto", 1, 64 * TIB,
+     "From here, costly requests are paced. `auto`: 80%, but not while 2G are left."},
+    {MEMORY("critical", MEMORY_LINE, critical), "auto", "auto", 1, 64 * TIB,
+     "From here, only what needs no new memory passes at once. `auto`: 90%, but not while 512M are left. It wins "
+     "if it is reached before `pressure`."},
+    {MEMORY("budget", SIZE, budget_bytes), "none", "none", MIB, 64 * TIB,
+     "The most that all workers together may use. The machine's and the container's limits apply as well."},
+
+    {STATUS("path", URL_PATH, path), "/status", "off", .help =
+     "Where the status page is; `metrics` and `ready` are below it."},
+    {STATUS("listen", LISTEN_LIST, listen), "none", "none", .help =
+     "Addresses that serve the status pages and nothing else. Use it behind a proxy."},
+    {STATUS("agent_listen", LISTEN_LIST, agent_listen), "none", "none", .help =
+     "Addresses that answer HAProxy's agent check."},
+    {STATUS("allow", RANGE_LIST, allow), "none", "none", .help =
+     "Clients that may see the status pages, besides a local one."},
+    {STATUS("token", TOKEN, token), "none", "none", .help =
+     "A secret that opens the status pages, sent as `Authorization: Bearer TOKEN`."},
+
+    {LOG("access", LOG_TARGET, access), "stdout", .help =
+     "One line for each request."},
+    {LOG("error", LOG_TARGET, error), "stderr", .help =
+     "The gate's events, and what PHP writes to stderr."},
+    {LOG("format", CHOICE, json), "combined", "json", .help =
+     "The format of the access log."},
+};
+// clang-format on
+
+const size_t settings_count = COUNT_OF(settings_table);
+
+section_kind settings_find_section(str name)
+{
+    section_kind kind = 0;
+    while (kind < SECTION_KINDS && !str_equal_nocase(name, str_from(section_specs[kind].name)))
+        kind++;
+    return kind;
+}
+
+const setting *settings_find(section_kind section, str key)
+{
+    str rest = key;
+    str stem = str_cut(&rest, '.');
+    for (const setting *spec = settings_table; spec < settings_table + settings_count; spec++)
+        if (spec->section == section && str_equal_nocase(setting_is_set(spec) ? stem : key, str_from(spec->key)))
+            return spec;
+    return NULL;
+}

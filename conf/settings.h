@@ -1,0 +1,92 @@
+// The one table of settings. The loader and the reference both come from it.
+#pragma once
+
+#include "conf/config.h"
+
+typedef enum {
+    SECTION_SERVER,
+    SECTION_SITE,
+    SECTION_PATH,
+    SECTION_PHP,
+    SECTION_LIMITER,
+    SECTION_MEMORY,
+    SECTION_STATUS,
+    SECTION_LOG,
+    SECTION_KINDS
+} section_kind;
+
+typedef struct {
+    const char *name;
+    size_t max_count; // of sections of this kind
+    const char *help;
+} section_spec;
+
+// What one section's settings are parsed into.
+typedef union {
+    server_config server;
+    struct {
+        site_config settings;
+        const char *pool_name, *busy_page_path;
+    } site;
+    rule_config rule;
+    pool_config pool;
+    limiter_config limiter;
+    memory_config memory;
+    status_config status;
+    log_config log;
+} section_values;
+
+// Each with the type that it is stored as.
+typedef enum {
+    VALUE_SWITCH,      // bool
+    VALUE_PERMISSION,  // bool: true for "off"
+    VALUE_CHOICE,      // bool: true for the setting's word, false for its default
+    VALUE_COUNT,       // uint64_t
+    VALUE_SIZE,        // uint64_t, bytes
+    VALUE_DURATION,    // uint64_t, milliseconds
+    VALUE_RATE,        // double, a second
+    VALUE_MEMORY_LINE, // memory_line
+    VALUE_TEXT,        // const char *, as are the next seven
+    VALUE_NAME,
+    VALUE_TOKEN,
+    VALUE_PATH,
+    VALUE_PROGRAM,
+    VALUE_LOG_TARGET,
+    VALUE_URL_PATH,
+    VALUE_SITE_FILE,
+    VALUE_BACKEND,     // address
+    VALUE_LISTEN_LIST, // address_list
+    VALUE_RANGE_LIST,  // range_list
+    VALUE_HOST_LIST,   // text_list, as are the next three
+    VALUE_FILE_LIST,
+    VALUE_SUFFIX_LIST,
+    VALUE_PATH_LIST,
+    VALUE_VARIABLE_SET, // header_list; the key is followed by .NAME
+    VALUE_HEADER_SET,   // the same
+    VALUE_KINDS
+} value_kind;
+
+typedef struct {
+    section_kind section;
+    value_kind kind;
+    const char *key;
+    size_t offset;       // in section_values
+    const char *initial; // the default, as a user would write it; NULL where the help tells
+    const char *word;    // "off", "none" or "auto", if it may stand for a value; stored as zero
+    double low, high;    // of a number, in the unit that it is stored in
+    const char *help;
+} setting;
+
+extern const section_spec section_specs[SECTION_KINDS];
+extern const setting settings_table[];
+extern const size_t settings_count;
+
+// Whether the key takes a name after it, as in env.NAME.
+static inline bool setting_is_set(const setting *spec)
+{
+    return spec->kind == VALUE_VARIABLE_SET || spec->kind == VALUE_HEADER_SET;
+}
+
+// These take any letter case. They give SECTION_KINDS or NULL for an unknown name.
+section_kind settings_find_section(str name);
+const setting *settings_find(section_kind section, str key);
