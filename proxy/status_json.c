@@ -98,11 +98,17 @@ static void describe_requests(json_t *requests, const limiter_report *now)
         set_unless_zero(excused_by, limiter_refusal_name(reason), now->excused[reason]);
 }
 
+// So that the page keeps no copy of these tables.
 static void describe_meanings(json_t *meanings)
 {
+    json_t *failures = add_object(meanings, "outcomes");
     for (outcome kind = 0; kind < OUTCOME_COUNT; kind++)
         if (outcomes[kind].status >= 500 || journal_is_refusal(kind))
-            set_text(meanings, outcomes[kind].name, outcomes[kind].meaning);
+            set_text(failures, outcomes[kind].name, outcomes[kind].meaning);
+    json_t *retirements = add_object(meanings, "retirements");
+#define RETIREMENT(constant, name, meaning) set_text(retirements, name, meaning);
+#include "fcgi/retirements.def"
+#undef RETIREMENT
 }
 
 static void describe_limiter(json_t *brakes, const limiter_report *now)
@@ -272,9 +278,10 @@ void status_write_json(buf *out, uint64_t history_s)
     describe_config(add_object(root, "config"), &gate);
     describe_gate(add_object(root, "gate"), &gate, uptime_s);
     describe_events(add_array(root, "events"));
-    describe_meanings(add_object(root, "reasons"));
-    if (history_s)
+    if (history_s) {
         describe_history(add_array(root, "history"), excess(uptime_s, history_s));
+        describe_meanings(add_object(root, "meanings"));
+    }
     json_write(out, root);
     buf_add_byte(out, '\n');
 }

@@ -1,0 +1,16 @@
+# Scrapes a gate that has "listen = 127.0.0.1:8081" under [status].
+global:
+  scrape_interval: 15s
+  evaluation_interval: 15s
+
+rule_files:
+  - alerts.yml
+
+scrape_configs:
+  - job_name: phpgate
+    metrics_path: /status/metrics
+    static_configs:
+      - targets: ["127.0.0.1:8081"]
+    # With status.token:
+    # authorization:
+    #   credentials_file: /etc/prometheus/phpgate-token
