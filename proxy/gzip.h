@@ -11,3 +11,10 @@ gzip *gzip_begin(request *req);
 // Appends to `out`. Everything given so far can be decoded from what has come out.
 void gzip_add(gzip *compressor, str bytes, bool last, buf *out);
 void gzip_free(gzip *compressor);
+
+// Whether gzip_begin would compress a reply with the present headers. Adds Vary as it does.
+bool gzip_negotiate(request *req, unsigned status, uint64_t length);
+// Gives a 304 the Vary and the ETag that the whole reply would have had.
+void gzip_describe_unchanged(request *req, uint64_t length);
+// Whether an Accept-Encoding value allows gzip.
+bool gzip_is_accepted(str accept_encoding);

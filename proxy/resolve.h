@@ -14,10 +14,12 @@ typedef struct {
     const char *cause; // of a refusal, for `explain` and the log; static
     const site_config *site;
 
-    str path;  // decoded, with dot segments and repeated slashes gone
-    str query; // as sent, without the ?
-    str root;  // the site's root, with links followed
-    str file;  // of PHP and FILE
+    str path;             // decoded, with dot segments and repeated slashes gone
+    str query;            // as sent, without the ?
+    str root;             // the site's root, with links followed
+    str file;             // of PHP and FILE
+    str file_name;        // of FILE: its path as a URL, which gives its type
+    os_file_info version; // of FILE, as just seen
     str script_name, path_info;
     str location; // of a redirect
 
@@ -32,5 +34,8 @@ typedef struct {
 const site_config *resolve_site(const config *settings, str host);
 // `target` is in origin form. The site is always set, also on a refusal.
 void resolve(const config *settings, arena *memory, str host, str target, destination *found);
+// The file that a URL path stands for under the site's roots, whether or not it exists or may be asked for. Empty if
+// the path is malformed.
+str resolve_internal(const site_config *site, arena *memory, str target);
 // Drops what is remembered about files. For a reload and for the end.
 void resolve_forget(void);

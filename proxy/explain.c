@@ -1,0 +1,153 @@
+#include "proxy/explain.h"
+
+#include "base/number.h"
+#include "proxy/php.h"
+#include "proxy/resolve.h"
+
+#include <inttypes.h>
+
+#define LABEL "%-12s"
+
+static bool split_url(arena *memory, str url, str *host, str *target)
+{
+    url = str_cut(&url, '#');
+    *host = STR("");
+    *target = url;
+    if (str_starts(url, STR("/")))
+        return true;
+    str scheme = str_cut(&url, ':');
+    if (!str_lists(STR("http,https"), scheme) || !str_starts(url, STR("//")))
+        return false;
+    url = str_skip(url, 2);
+    size_t end = 0;
+    while (end < url.len && url.data[end] != '/' && url.data[end] != '?')
+        end++;
+    str authority = str_first(url, end);
+    *host = str_starts(url, STR("[")) ? str_first(url, str_cut(&authority, ']').len + 1) : str_cut(&authority, ':');
+    *target = str_skip(url, end);
+    if (!str_starts(*target, STR("/")))
+        *target = arena_join(memory, STR("/"), *target);
+    return host->len > 0;
+}
+
+// Names stay readable in any script, but cannot steer a terminal or forge a line.
+static void write_line(buf *out, const char *label, str value)
+{
+    if (!value.len)
+        return;
+    buf_add_format(out, LABEL, label);
+    for (size_t i = 0; i < value.len; i++) {
+        if ((unsigned char)value.data[i] < ' ' || value.data[i] == '\x7f')
+            buf_add_escaped(out, (str){value.data + i, 1});
+        else
+            buf_add_byte(out, value.data[i]);
+    }
+    buf_add_byte(out, '\n');
+}
+
+// As a setting would give it.
+static str format_size(arena *memory, uint64_t bytes)
+{
+    if (bytes % MIB == 0)
+        return arena_format(memory, "%" PRIu64 "M", bytes / MIB);
+    if (bytes % KIB == 0)
+        return arena_format(memory, "%" PRIu64 "K", bytes / KIB);
+    return arena_format(memory, "%" PRIu64, bytes);
+}
+
+static str format_duration(arena *memory, uint64_t duration_ms)
+{
+    return arena_format(memory, "%.10gs", (double)duration_ms / 1000);
+}
+
+static void write_rule(buf *out, arena *memory, const rule_config *rule)
+{
+    buf_add_format(out, LABEL "[path %s]", "rule", rule->prefix);
+    if (rule->deny)
+        buf_add(out, STR(" deny=on"));
+    if (rule->forbids_php)
+        buf_add(out, STR(" php=off"));
+    if (rule->priority)
+        buf_add(out, STR(" priority=on"));
+    for (size_t i = 0; i < rule->allow.count; i++)
+        buf_add_format(out, "%s%s/%u", i ? "," : " allow=", address_format_ip(&rule->allow.items[i].base).text,
+                       rule->allow.items[i].prefix_bits);
+    if (rule->root)
+        buf_add_format(out, " root=%s", rule->root);
+    if (rule->timeout_ms)
+        buf_add_format(out, " timeout=%s", format_duration(memory, rule->timeout_ms).data);
+    if (rule->max_body_bytes)
+        buf_add_format(out, " max_body=%s", format_size(memory, rule->max_body_bytes).data);
+    if (rule->cache_ms)
+        buf_add_format(out, " cache=%s", format_duration(memory, rule->cache_ms).data);
+    for (size_t i = 0; i < rule->headers.count; i++)
+        buf_add_format(out, " header=%.*s", STR_ARG(rule->headers.items[i].name));
+    buf_add_byte(out, '\n');
+}
+
+static void write_estimate(buf *out, const destination *found, bool live)
+{
+    if (!live) {
+        write_line(out, "estimate", STR("unknown while the gate is not running"));
+        return;
+    }
+    route_report report = php_explain(found, STR("GET"));
+    write_line(out, "route", str_from(report.name));
+    buf_add_format(out, LABEL "%.1f MB, %s\n", "estimate", (double)report.estimate_bytes / (double)MIB,
+                   report.measured ? "from measured requests" : "assumed until a request has been measured");
+}
+
+static void write_php(buf *out, arena *memory, const destination *found, bool live)
+{
+    write_line(out, "answer", STR("PHP"));
+    write_line(out, "file", found->file);
+    write_line(out, "SCRIPT_NAME", found->script_name);
+    write_line(out, "PATH_INFO", found->path_info);
+    write_line(out, "pool", str_from(found->site->pool->name));
+    write_line(out, "timeout", found->timeout_ms ? format_duration(memory, found->timeout_ms) : STR("none"));
+    write_line(out, "max_body", found->max_body_bytes ? format_size(memory, found->max_body_bytes) : STR("none"));
+    write_estimate(out, found, live);
+}
+
+static void write_destination(buf *out, arena *memory, const destination *found, bool live)
+{
+    write_line(out, "site", str_from(found->site->name));
+    write_line(out, "root", found->root);
+    write_line(out, "path", found->path);
+    for (size_t i = 0; i < found->rule_count; i++)
+        write_rule(out, memory, found->rules[i]);
+    switch (found->kind) {
+    case DESTINATION_REFUSED:
+        buf_add_format(out, LABEL "%u, because %s\n", "answer", outcomes[found->refusal].status, found->cause);
+        break;
+    case DESTINATION_REDIRECT:
+        buf_add_format(out, LABEL "301 to %.*s\n", "answer", STR_ARG(found->location));
+        break;
+    case DESTINATION_FILE:
+        write_line(out, "answer", STR("static file"));
+        write_line(out, "file", found->file);
+        break;
+    case DESTINATION_PHP:
+        write_php(out, memory, found, live);
+        break;
+    }
+}
+
+bool explain_url(const config *settings, str url, bool live, buf *out, failure *why)
+{
+    arena memory = {0};
+    str host;
+    str target;
+    bool is_url = split_url(&memory, url, &host, &target);
+    if (is_url) {
+        destination found;
+        resolve(settings, &memory, host, target, &found);
+        write_destination(out, &memory, &found, live);
+        if (found.site->redirect_to_https && str_starts_nocase(url, STR("http:")))
+            write_line(out, "note", STR("this site redirects plain HTTP to HTTPS first"));
+    }
+    arena_free(&memory);
+    return is_url ||
+           fail(why, "'%.*s' is not a URL; give one such as https://example.org/page, or a path such as /page",
+                STR_ARG(url));
+}

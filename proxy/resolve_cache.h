@@ -1,0 +1,27 @@
+// What was learnt from the file system in the last half second. The tables have a fixed size.
+#pragma once
+
+#include "base/os/file.h"
+
+#define RESOLVE_CACHE_MS 500
+#define RESOLVE_CACHE_MAX_CONTENT_BYTES 32768
+
+typedef enum {
+    CACHED_TARGET,           // where a file's links lead
+    CACHED_FRONT_CONTROLLER, // the same, and that it is there
+    CACHED_PLACE,            // where a path from the settings leads; empty if nowhere
+    CACHED_FOLDER,           // that it is a folder; no value
+    CACHED_CONTENT,          // a small file's bytes
+} cached_fact;
+
+typedef struct {
+    cached_fact fact;
+    str folder, rest;     // the path is the two joined
+    os_file_info version; // the fact is forgotten when the size or the time changes; may be left zero
+} cache_key;
+
+// The value is valid until the next resolve_cache_put.
+bool resolve_cache_get(const cache_key *key, uint64_t now_ms, str *value);
+// Copies the value, unless it or the path is too long to keep.
+void resolve_cache_put(const cache_key *key, uint64_t now_ms, str value);
+void resolve_cache_clear(void);
