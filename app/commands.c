@@ -1,0 +1,146 @@
+#include "app/commands.h"
+
+#include "app/console.h"
+#include "app/serve.h"
+#include "base/os/control.h"
+#include "base/os/file.h"
+#include "base/os/service.h"
+#include "conf/reference.h"
+#include "proxy/explain.h"
+#include "proxy/proxy.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+int command_check(const arguments *given)
+{
+    failure why;
+    config *settings = config_load(&given->source, &why);
+    if (!settings)
+        return console_complain(str_from(why.text));
+    bool is_good = proxy_check(settings, &why);
+    if (is_good)
+        console_printf("The settings are good. The gate's name is %s.", settings->server.name);
+    config_release(settings);
+    return is_good ? EXIT_SUCCESS : console_fail(&why);
+}
+
+// False if no gate answered. Otherwise it has shown the answer.
+static bool ask_gate(const config_source *source, str command, int *exit_code, failure *why)
+{
+    arena memory = {0};
+    buf answer = {0};
+    const char *name;
+    bool succeeded = false;
+    bool answered =
+        config_instance_name(source, &memory, &name, why) && os_channel_ask(name, command, &succeeded, &answer, why);
+    if (answered && succeeded)
+        console_print(buf_view(&answer));
+    else if (answered)
+        console_complain(buf_view(&answer));
+    *exit_code = answered && succeeded ? EXIT_SUCCESS : EXIT_FAILURE;
+    buf_free(&answer);
+    arena_free(&memory);
+    return answered;
+}
+
+int command_remote(const arguments *given)
+{
+    failure why;
+    int exit_code;
+    return ask_gate(&given->source, str_from(given->command), &exit_code, &why) ? exit_code : console_fail(&why);
+}
+
+static int explain_from_settings(const arguments *given, const failure *unreachable)
+{
+    failure why;
+    config *settings = config_load(&given->source, &why);
+    if (!settings) {
+        console_fail(unreachable);
+        return console_complain(str_from(why.text));
+    }
+    buf text = {0};
+    bool explained = explain_url(settings, str_from(given->operand), false, &text, &why);
+    if (explained) {
+        console_print(buf_view(&text));
+        console_print(STR("No running gate answered, so this comes from the settings alone."));
+    }
+    buf_free(&text);
+    config_release(settings);
+    return explained ? EXIT_SUCCESS : console_fail(&why);
+}
+
+int command_explain(const arguments *given)
+{
+    buf command = {0};
+    buf_add_format(&command, "explain %s", given->operand);
+    failure why;
+    int exit_code;
+    bool answered = ask_gate(&given->source, buf_view(&command), &exit_code, &why);
+    buf_free(&command);
+    return answered ? exit_code : explain_from_settings(given, &why);
+}
+
+int command_settings(const arguments *given)
+{
+    buf text = {0};
+    config_write_reference(&text);
+    console_print(buf_view(&text));
+    buf_free(&text);
+    return EXIT_SUCCESS;
+}
+
+typedef struct {
+    const config_source *source;
+    int exit_code;
+} service_run;
+
+static int serve_as_service(void *context)
+{
+    service_run *run = context;
+    run->exit_code = serve(run->source);
+    return run->exit_code;
+}
+
+// A service that cannot start is harder to debug than an install that says why.
+static bool install_service(const config_source *source, arena *memory, failure *why)
+{
+    if (!source->path || source->flags.count)
+        return fail(why, "a service takes its settings from a file; give --config FILE and no other option");
+    config *settings = config_load(source, why);
+    if (!settings)
+        return false;
+    const char *path = os_file_absolute_path(memory, NULL, source->path).data;
+    bool installed = os_service_install(settings->server.name, path, why);
+    if (installed)
+        console_printf("Installed the service for the gate named %s.", settings->server.name);
+    config_release(settings);
+    return installed;
+}
+
+static bool uninstall_service(const config_source *source, arena *memory, failure *why)
+{
+    const char *name;
+    if (!config_instance_name(source, memory, &name, why) || !os_service_uninstall(name, why))
+        return false;
+    console_printf("Removed the service for the gate named %s.", name);
+    return true;
+}
+
+int command_service(const arguments *given)
+{
+    arena memory = {0};
+    failure why;
+    service_run run = {&given->source, EXIT_SUCCESS};
+    bool done;
+    if (strcmp(given->operand, "install") == 0)
+        done = install_service(&given->source, &memory, &why);
+    else if (strcmp(given->operand, "uninstall") == 0)
+        done = uninstall_service(&given->source, &memory, &why);
+    else if (strcmp(given->operand, "run") == 0)
+        done = os_service_run(serve_as_service, &run, &why);
+    else
+        done = fail(&why, "there is no `service %s`; write `service install` or `service uninstall`", given->operand);
+    arena_free(&memory);
+    return done ? run.exit_code : console_fail(&why);
+}

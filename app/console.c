@@ -1,0 +1,55 @@
+#include "app/console.h"
+
+#include "base/buf.h"
+#include "base/os/file.h"
+#include "base/os/system.h"
+
+#include <stdarg.h>
+#include <stdlib.h>
+
+static void write_lines(os_file file, str lines)
+{
+    buf text = {0};
+    for (size_t i = 0; i < lines.len; i++) {
+        char c = lines.data[i];
+        if (((unsigned char)c < ' ' && c != '\n' && c != '\t') || c == '\x7f')
+            buf_add_escaped(&text, (str){&c, 1});
+        else
+            buf_add_byte(&text, c);
+    }
+    if (!str_ends(lines, STR("\n")))
+        buf_add_byte(&text, '\n');
+    os_file_write(file, buf_view(&text));
+    buf_free(&text);
+}
+
+void console_print(str lines)
+{
+    write_lines(os_file_stdout(), lines);
+}
+
+void console_printf(const char *format, ...)
+{
+    char text[2048];
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(text, sizeof text, format, arguments);
+    va_end(arguments);
+    console_print(str_from(text));
+}
+
+int console_complain(str lines)
+{
+    if (os_is_service())
+        os_event_log_write(OS_EVENT_ERROR, lines);
+    else
+        write_lines(os_file_stderr(), lines);
+    return EXIT_FAILURE;
+}
+
+int console_fail(const failure *why)
+{
+    failure signed_by_us;
+    fail(&signed_by_us, "phpgate: %s", why->text);
+    return console_complain(str_from(signed_by_us.text));
+}

@@ -1,0 +1,96 @@
+#include "app/commands.h"
+#include "app/console.h"
+#include "app/serve.h"
+#include "base/os/system.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#define EXIT_USAGE 2
+
+typedef struct {
+    const char *name;
+    const char *operand; // as the help shows it; NULL if the command takes none
+    int (*run)(const arguments *given);
+    const char *help;
+} command;
+
+static const command commands[] = {
+    {"check", NULL, command_check, "validate the settings, the certificates and PHP"},
+    {"reload", NULL, command_remote, "apply the settings again and reopen the logs"},
+    {"recycle", NULL, command_remote, "replace every PHP worker"},
+    {"stop", NULL, command_remote, "finish the running requests, then exit"},
+    {"status", NULL, command_remote, "show the level, the memory, the workers and the routes"},
+    {"explain", "URL", command_explain, "show how a URL is routed and what it costs"},
+    {"settings", NULL, command_settings, "list every setting with its default"},
+    {"service", "install|uninstall", command_service, "set up or remove the Windows service"},
+};
+
+static int print_help(void)
+{
+    console_print(STR("Usage: phpgate [COMMAND] [--config FILE] [--root DIR] [--listen ADDRESS] [-d KEY=VALUE]...\n\n"
+                      "Serves PHP, and admits only the requests that fit in memory.\n"
+                      "With no command it serves in the foreground: phpgate --root /var/www/html\n\n"
+                      "Commands:\n"));
+    for (const command *each = commands; each < commands + COUNT_OF(commands); each++)
+        console_printf("  %s %-*s %s", each->name, 25 - (int)strlen(each->name), each->operand ? each->operand : "",
+                       each->help);
+    console_print(STR("\nOptions, which win over the file:\n"
+                      "  --config FILE              read the settings from this INI file\n"
+                      "  --root DIR                 serve this folder\n"
+                      "  --listen ADDRESS           listen here (default 127.0.0.1:8080); may be repeated\n"
+                      "  -d section.key=value       set any setting\n"
+                      "  --help, --version\n\n"
+                      "A command finds its gate by the gate's --config, or else its --listen, or -d server.name.\n"));
+    return EXIT_SUCCESS;
+}
+
+static const command *find_command(const arguments *given, failure *why)
+{
+    for (const command *each = commands; each < commands + COUNT_OF(commands); each++) {
+        if (strcmp(each->name, given->command) != 0)
+            continue;
+        if (!each->operand == !given->operand)
+            return each;
+        if (each->operand)
+            fail(why, "write `phpgate %s %s`", each->name, each->operand);
+        else
+            fail(why, "%s does not take \"%s\"; a file goes after --config", each->name, given->operand);
+        return NULL;
+    }
+    fail(why, "there is no command \"%s\"; a folder goes after --root, and a file after --config", given->command);
+    return NULL;
+}
+
+static int refuse_usage(failure *why)
+{
+    fail(why, "%s (see phpgate --help)", why->text);
+    console_fail(why);
+    return EXIT_USAGE;
+}
+
+static int run(const arguments *given)
+{
+    if (given->wants_help || (given->command && strcmp(given->command, "help") == 0))
+        return print_help();
+    if (given->wants_version) {
+        console_print(STR("phpgate " PHPGATE_VERSION));
+        return EXIT_SUCCESS;
+    }
+    if (!given->command)
+        return serve(&given->source);
+    failure why;
+    const command *chosen = find_command(given, &why);
+    return chosen ? chosen->run(given) : refuse_usage(&why);
+}
+
+int main(int argc, char **argv)
+{
+    os_start(&argc, &argv);
+    arena memory = {0};
+    arguments given;
+    failure why;
+    int exit_code = arguments_parse(argc, argv, &memory, &given, &why) ? run(&given) : refuse_usage(&why);
+    arena_free(&memory);
+    return exit_code;
+}
