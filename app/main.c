@@ -39,7 +39,7 @@ static int print_help(void)
                       "  --config FILE              read the settings from this INI file\n"
                       "  --root DIR                 serve this folder\n"
                       "  --listen ADDRESS           listen here (default 127.0.0.1:8080); may be repeated\n"
-                      "  -d section.key=value       set any setting\n"
+                      "  -d section.key=value       set any setting; -d \"[site blog].root=DIR\" for a named section\n"
                       "  --help, --version\n\n"
                       "A command finds its gate by the gate's --config, or else its --listen, or -d server.name.\n"));
     return EXIT_SUCCESS;

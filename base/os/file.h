@@ -52,6 +52,12 @@ bool os_file_write(os_file file, str bytes);
 // Appends a whole file, which may be a pipe. The failure names the path.
 bool os_file_read_all(const char *path, size_t max_bytes, buf *content, failure *why);
 
+// These make what every account can read. The folder must be new; the file is replaced.
+bool os_file_make_folder(const char *path);
+bool os_file_write_all(const char *path, str content);
+// A file or an empty folder.
+bool os_file_remove(const char *path);
+
 // /var/tmp, or the user's temporary folder.
 const char *os_file_temporary_folder(void);
 // Whether files in this folder take RAM, as on a tmpfs.

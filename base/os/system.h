@@ -15,6 +15,8 @@ uint32_t os_process_id(void);
 uint64_t os_descriptor_limit(void);
 uint64_t os_random_seed(void);
 
+// The absolute path of this program, or NULL.
+const char *os_program_path(arena *memory);
 // NAME=value strings, ending in NULL.
 const char *const *os_environment(arena *memory);
 // The absolute path of php-cgi, or of the program that `name` gives, from PATH and the usual install places.

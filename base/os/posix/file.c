@@ -202,6 +202,24 @@ bool os_file_read_all(const char *path, size_t max_bytes, buf *content, failure 
     return total <= max_bytes || fail(why, "%s is larger than the limit of %zu bytes", path, max_bytes);
 }
 
+bool os_file_make_folder(const char *path)
+{
+    return mkdir(path, 0700) == 0 && chmod(path, 0755) == 0;
+}
+
+bool os_file_write_all(const char *path, str content)
+{
+    int file = open(path, O_WRONLY | O_CREAT | O_TRUNC | O_NOFOLLOW | O_CLOEXEC, 0600);
+    bool written = file >= 0 && fchmod(file, 0644) == 0 && os_file_write(file, content);
+    os_file_close(file);
+    return written;
+}
+
+bool os_file_remove(const char *path)
+{
+    return remove(path) == 0;
+}
+
 const char *os_file_temporary_folder(void)
 {
     return "/var/tmp";

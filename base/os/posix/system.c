@@ -89,6 +89,12 @@ uint64_t os_random_seed(void)
     return seed;
 }
 
+const char *os_program_path(arena *memory)
+{
+    str path = os_file_real_path(memory, "/proc/self/exe");
+    return path.len ? path.data : NULL;
+}
+
 const char *const *os_environment(arena *memory)
 {
     return (const char *const *)environ;
