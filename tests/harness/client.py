@@ -31,7 +31,8 @@ class Reply:
     @property
     def reason(self) -> str | None:
         """Why the gate answered by itself: a name from proxy/outcomes.def."""
-        return self.headers["Phpgate-Reason"]
+        reason: str | None = self.headers["Phpgate-Reason"]
+        return reason
 
     def json(self) -> Any:
         return json.loads(self.body)

@@ -244,11 +244,15 @@ class Gate:
             value = value[name]
         return value.get(last, 0)
 
-    def wait_for(self, field: str, expected: object) -> None:
+    def wait_for(self, field: str, expected: Any) -> None:
         """Waits until a field of /status has this value, or until this function is true of it."""
-        accepts = expected if callable(expected) else lambda value: value == expected
+
+        def has_arrived() -> bool:
+            value = self.status(field)
+            return bool(expected(value) if callable(expected) else value == expected)
+
         try:
-            wait_until(lambda: accepts(self.status(field)))
+            wait_until(has_arrived)
         except TimeoutError:
             raise TimeoutError(f"{field} is still {self.status(field)!r}, not {expected!r}") from None
 

@@ -1,0 +1,1 @@
+"""Benchmarks. They print figures and take no part in passing or failing CI. README.md says how to run them."""
