@@ -2,11 +2,15 @@
 #include "proxy/path.h"
 #include "proxy/resolve_search.h"
 
+#define MAX_LINKS 8
+
 typedef struct {
     str files[2]; // the file as the URL names it, and as it lies under the root
     size_t file_count;
     str urls[7];
     size_t url_count;
+    str *places; // the paths on disk that the file is reached through, one for each link that is followed
+    size_t place_count;
 } spellings;
 
 static bool is_index(const site_config *site, str name)
@@ -36,11 +40,37 @@ static void add_file(const search *state, spellings *all, str name)
     }
 }
 
-static spellings list_spellings(const search *state)
+// A link may lead into a guarded folder, and another out of it again.
+static void add_places(search *state, spellings *all)
+{
+    mount within = state->fell_to_front_controller ? state->root : search_mount(state, state->found->path);
+    str rest = str_skip(state->name, within.prefix.len);
+    bool has_links =
+        !str_starts(state->real_path, within.folder) || !str_equal(str_skip(state->real_path, within.folder.len), rest);
+    all->places = arena_alloc(state->memory, (has_links ? 1 + MAX_LINKS : 1) * sizeof *all->places);
+    all->places[all->place_count++] = state->real_path;
+    for (size_t end = 1; has_links && end < rest.len; end++) {
+        if (rest.data[end] != '/')
+            continue;
+        str folder = search_place(state, within.folder, str_first(rest, end));
+        str last = all->places[all->place_count - 1];
+        if (str_starts(last, folder) && str_equal(str_skip(last, folder.len), str_skip(rest, end)))
+            continue;
+        if (all->place_count > MAX_LINKS) {
+            search_refuse(state, OUTCOME_FORBIDDEN, "it lies behind too many links");
+            return;
+        }
+        all->places[all->place_count++] = arena_join(state->memory, folder, str_skip(rest, end));
+    }
+}
+
+static spellings list_spellings(search *state)
 {
     spellings all = {.urls = {state->found->path}, .url_count = 1};
-    if (state->name.len)
-        add_file(state, &all, state->name);
+    if (!state->real_path.len)
+        return all;
+    add_file(state, &all, state->name);
+    add_places(state, &all);
     str under_root = str_skip(state->real_path, state->root.folder.len);
     if (under_root.len && path_is_under(state->real_path, state->root.folder, os_has_windows_paths) &&
         !str_equal(under_root, state->name))
@@ -67,7 +97,7 @@ static bool covers_file(search *state, const spellings *all, str prefix)
     if (!within.exists)
         return false;
     str place = search_place(state, within.folder, path_without_end_slash(str_skip(prefix, within.prefix.len)));
-    return place.len && path_is_under(state->real_path, place, os_has_windows_paths);
+    return place.len && any_is_under(all->places, all->place_count, place);
 }
 
 static bool covers_url(const search *state, const spellings *all, const rule_config *rule)
