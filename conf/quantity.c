@@ -30,45 +30,51 @@ static const unit units[] = {
     {QUANTITY_PERCENT, 1, "%"},
 };
 
+// digits / divisor. They are kept apart until the unit is applied, so that 4.35s is exactly 4350 ms.
+typedef struct {
+    double digits, divisor;
+} decimal;
+
 // Not strtod, which follows the locale and takes signs, exponents, hexadecimal and "nan".
-static bool take_decimal(str *rest, double *number, bool *has_fraction)
+static bool take_decimal(str *rest, decimal *number)
 {
-    double digits = 0;
-    double divisor = 1;
+    *number = (decimal){0, 1};
     size_t digit_count = 0;
-    *has_fraction = false;
-    for (; rest->len > 0 && digit_count < MAX_DIGITS; *rest = str_skip(*rest, 1)) {
-        if (rest->data[0] == '.' && !*has_fraction) {
-            *has_fraction = true;
+    for (bool is_fraction = false; rest->len > 0 && digit_count < MAX_DIGITS; *rest = str_skip(*rest, 1)) {
+        if (rest->data[0] == '.' && !is_fraction) {
+            is_fraction = true;
             continue;
         }
         if (!ascii_is_digit(rest->data[0]))
             break;
-        digits = digits * 10 + (rest->data[0] - '0');
-        divisor *= *has_fraction ? 10 : 1;
+        number->digits = number->digits * 10 + (rest->data[0] - '0');
+        number->divisor *= is_fraction ? 10 : 1;
         digit_count++;
     }
-    *number = digits / divisor;
     return digit_count > 0;
+}
+
+// 0 if this kind has no such unit.
+static double unit_factor(quantity_kind kind, str suffix)
+{
+    if (suffix.len == 0 && kind != QUANTITY_PERCENT)
+        return kind == QUANTITY_MS ? 1000 : 1;
+    for (size_t i = 0; i < COUNT_OF(units); i++)
+        if (units[i].kind == kind && str_lists(str_from(units[i].spellings), suffix))
+            return units[i].factor;
+    return 0;
 }
 
 bool quantity_parse(quantity_kind kind, str text, double *amount)
 {
-    bool has_fraction;
-    if (!take_decimal(&text, amount, &has_fraction))
+    decimal number;
+    if (!take_decimal(&text, &number))
         return false;
-    str suffix = ini_trim(text);
-    if (suffix.len == 0) {
-        *amount *= kind == QUANTITY_MS ? 1000 : 1;
-        return kind == QUANTITY_RATE || kind == QUANTITY_MS || (kind != QUANTITY_PERCENT && !has_fraction);
-    }
-    for (size_t i = 0; i < COUNT_OF(units); i++) {
-        if (units[i].kind == kind && str_lists(str_from(units[i].spellings), suffix)) {
-            *amount *= units[i].factor;
-            return true;
-        }
-    }
-    return false;
+    double factor = unit_factor(kind, ini_trim(text));
+    *amount = number.digits * factor / number.divisor;
+    // In much of the world 10.000 is ten thousand.
+    bool splits_a_whole = number.divisor > 1 && factor == 1 && kind != QUANTITY_RATE && kind != QUANTITY_PERCENT;
+    return factor > 0 && !splits_a_whole;
 }
 
 quantity_text quantity_format(quantity_kind kind, double amount)

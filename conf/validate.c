@@ -1,6 +1,7 @@
 #include "conf/validate.h"
 
 #include "base/os/file.h"
+#include "conf/value.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -27,8 +28,8 @@ static void check_path(draft *settings, const section *part, const char *key, co
 {
     const char *fault = path ? path_fault(path, wanted) : NULL;
     if (fault)
-        draft_error(settings, draft_origin(part, key), "%s.%s: %.600s %s", section_specs[part->kind].name, key, path,
-                    fault);
+        draft_error(settings, draft_origin(part, key), "%s.%s: %.*s %s", section_specs[part->kind].name, key,
+                    STR_ARG(value_excerpt(str_from(path))), fault);
 }
 
 static bool is_default(const draft *settings, const section *part)

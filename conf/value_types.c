@@ -1,0 +1,344 @@
+#include "conf/value_types.h"
+
+#include "base/os/file.h"
+#include "base/os/socket.h"
+#include "base/os/system.h"
+
+#include <string.h>
+
+#define MAX_NAME_BYTES 40
+#define MAX_HOST_BYTES 253
+#define MAX_SOCKET_PATH_BYTES 107
+#define MAX_MEMBER_NAME_BYTES 120
+#define EXCERPT_BYTES 200
+
+#define QUOTED(text) STR_ARG(value_excerpt(text))
+
+str value_excerpt(str text)
+{
+    size_t len = str_first(text, EXCERPT_BYTES).len;
+    while (len > 0 && len < text.len && ((uint8_t)text.data[len] & 0xC0) == 0x80)
+        len--;
+    return str_first(text, len);
+}
+
+static bool is_made_of(str text, const char *punctuation)
+{
+    for (size_t i = 0; i < text.len; i++)
+        if (!ascii_is_letter(text.data[i]) && !ascii_is_digit(text.data[i]) && !strchr(punctuation, text.data[i]))
+            return false;
+    return text.len > 0;
+}
+
+static bool has_slash(str text)
+{
+    return str_has(text, '/') || str_has(text, '\\');
+}
+
+// No segment is empty, "." or "..".
+static bool is_plain_relative_path(str path)
+{
+    while (path.len > 0) {
+        str segment = str_cut(&path, '/');
+        if (str_starts(STR(".."), segment))
+            return false;
+    }
+    return true;
+}
+
+static bool store_text(const value_input *input, str text, void *place)
+{
+    *(const char **)place = arena_copy(input->memory, text).data;
+    return true;
+}
+
+static bool store_lower_case(const value_input *input, str text, void *place)
+{
+    char *copy = arena_alloc(input->memory, text.len + 1);
+    for (size_t i = 0; i < text.len; i++)
+        copy[i] = ascii_lower(text.data[i]);
+    *(const char **)place = copy;
+    return true;
+}
+
+bool value_means_off(str text)
+{
+    return str_lists(STR("off,no,false,none,0"), text);
+}
+
+static bool parse_switch(const value_input *input, str text, void *place, failure *why)
+{
+    bool is_on = str_lists(STR("on,yes,true,1"), text);
+    *(bool *)place = is_on != (input->spec->kind == VALUE_PERMISSION);
+    return is_on || value_means_off(text);
+}
+
+static bool parse_choice(const value_input *input, str text, void *place, failure *why)
+{
+    *(bool *)place = str_equal_nocase(text, str_from(input->spec->word));
+    return *(bool *)place || str_equal_nocase(text, str_from(input->spec->initial));
+}
+
+static bool parse_amount(const value_input *input, str text, void *place, failure *why)
+{
+    double *amount = place;
+    return quantity_parse(value_type_of(input->spec)->quantity, text, amount) && *amount >= input->spec->low &&
+           *amount <= input->spec->high;
+}
+
+static bool parse_whole(const value_input *input, str text, void *place, failure *why)
+{
+    double amount;
+    if (!parse_amount(input, text, &amount, why))
+        return false;
+    *(uint64_t *)place = (uint64_t)amount;
+    return true;
+}
+
+static bool parse_memory_line(const value_input *input, str text, void *place, failure *why)
+{
+    memory_line *line = place;
+    *line = (memory_line){.kind = str_ends(text, STR("%")) ? LINE_PERCENT_USED : LINE_BYTES_LEFT};
+    if (line->kind == LINE_PERCENT_USED)
+        return quantity_parse(QUANTITY_PERCENT, text, &line->percent_used) && line->percent_used <= 100;
+    // A bare 80 is far more likely a percentage than a count of bytes, so it is taken for neither.
+    return ascii_is_letter(text.data[text.len - 1]) && parse_whole(input, text, &line->bytes_left, why);
+}
+
+static bool parse_text(const value_input *input, str text, void *place, failure *why)
+{
+    return store_text(input, text, place);
+}
+
+bool value_check_name(str name, failure *why)
+{
+    if (is_made_of(name, "-_.") && name.data[0] != '.' && name.len <= MAX_NAME_BYTES)
+        return true;
+    return fail(why, "\"%.*s\" cannot be a name; use up to %d letters, digits, dots, - and _, with no dot first",
+                QUOTED(name), MAX_NAME_BYTES);
+}
+
+static bool parse_name(const value_input *input, str text, void *place, failure *why)
+{
+    return value_check_name(text, why) && store_text(input, text, place);
+}
+
+static bool parse_token(const value_input *input, str text, void *place, failure *why)
+{
+    for (size_t i = 0; i < text.len; i++)
+        if ((uint8_t)text.data[i] <= ' ' || (uint8_t)text.data[i] > '~')
+            return fail(why, "no client could send this in a header; use ASCII without spaces");
+    return store_text(input, text, place);
+}
+
+static bool parse_path(const value_input *input, str text, void *place, failure *why)
+{
+    if (str_starts(text, STR("~/")) || str_starts(text, STR("${")))
+        return fail(why, "~ and ${NAME} are not expanded; write the whole path");
+    const char *path = arena_copy(input->memory, text).data;
+    *(const char **)place = os_file_absolute_path(input->memory, input->folder, path).data;
+    return true;
+}
+
+static bool parse_program(const value_input *input, str text, void *place, failure *why)
+{
+    return has_slash(text) ? parse_path(input, text, place, why) : store_text(input, text, place);
+}
+
+static bool parse_log_target(const value_input *input, str text, void *place, failure *why)
+{
+    if (str_equal_nocase(text, STR("eventlog")) && !os_has_event_log)
+        return fail(why, "only Windows has an Event Log; use stderr or a file");
+    if (str_lists(STR("on,yes,true,1"), text))
+        return false;
+    if (value_means_off(text))
+        return store_text(input, STR("off"), place);
+    if (str_lists(STR("stdout,stderr,eventlog"), text))
+        return store_lower_case(input, text, place);
+    return parse_path(input, text, place, why);
+}
+
+static bool has_percent_escape(str text)
+{
+    for (size_t i = 0; i + 2 < text.len; i++)
+        if (text.data[i] == '%' && strchr("0123456789abcdef", ascii_lower(text.data[i + 1])) &&
+            strchr("0123456789abcdef", ascii_lower(text.data[i + 2])))
+            return true;
+    return false;
+}
+
+bool value_check_url_path(str path, failure *why)
+{
+    if (!str_starts(path, STR("/")) || str_has(path, '\\') || !is_plain_relative_path(str_skip(path, 1)))
+        return fail(why, "\"%.*s\" is not a URL's path; start it with /, and use no \\, //, . or ..", QUOTED(path));
+    if (str_has(path, '*') || str_has(path, '?'))
+        return fail(why, "\"%.*s\" holds a pattern or a query; give only the start of the path", QUOTED(path));
+    if (has_percent_escape(path))
+        return fail(why, "\"%.*s\" is URL-encoded; write the characters themselves", QUOTED(path));
+    return true;
+}
+
+static bool parse_url_path(const value_input *input, str text, void *place, failure *why)
+{
+    if (!value_check_url_path(text, why))
+        return false;
+    text.len -= str_ends(text, STR("/"));
+    if (text.len == 0)
+        return fail(why, "/ would hide the whole site; use a path such as /status");
+    return store_text(input, text, place);
+}
+
+static bool parse_site_file(const value_input *input, str text, void *place, failure *why)
+{
+    if (str_starts(text, STR("./")))
+        text = str_skip(text, 1);
+    text = str_skip(text, str_starts(text, STR("/")));
+    return text.len > 0 && is_plain_relative_path(text) && !str_ends(text, STR("/")) && !str_has(text, '\\') &&
+           !str_has(text, '?') && store_text(input, text, place);
+}
+
+static bool split_host_and_port(str text, str *host, uint16_t *port)
+{
+    uint64_t number;
+    *host = str_cut(&text, ':');
+    if (!str_to_number(text, &number) || number == 0 || number > UINT16_MAX)
+        return false;
+    *port = (uint16_t)number;
+    return true;
+}
+
+static bool parse_socket_path(const value_input *input, str text, address *where, failure *why)
+{
+    *where = (address){.family = ADDRESS_UNIX};
+    if (text.len == 0 || !parse_path(input, text, &where->path, why))
+        return false;
+    if (strlen(where->path) > MAX_SOCKET_PATH_BYTES)
+        return fail(why, "a socket's whole path can have %d bytes at most; move the socket", MAX_SOCKET_PATH_BYTES);
+    return true;
+}
+
+static bool parse_backend(const value_input *input, str text, void *place, failure *why)
+{
+    address *where = place;
+    if (str_starts_nocase(text, STR("unix:")))
+        return parse_socket_path(input, str_skip(text, strlen("unix:")), where, why);
+    if (address_parse(text, where))
+        return where->port != 0;
+    str host;
+    uint16_t port;
+    return split_host_and_port(text, &host, &port) && is_made_of(host, "-_.") &&
+           os_socket_resolve(arena_copy(input->memory, host).data, port, where, why);
+}
+
+static bool parse_listen(const value_input *input, str text, void *place, failure *why)
+{
+    address *where = place;
+    if (address_parse(text, where))
+        return where->port != 0;
+    str host;
+    *where = (address){.family = ADDRESS_IPV4};
+    if (!split_host_and_port(text, &host, &where->port))
+        return false;
+    if (!str_equal_nocase(host, STR("localhost")))
+        return host.len == 0 || str_equal(host, STR("*"));
+    where->ip[0] = 127;
+    where->ip[3] = 1;
+    return true;
+}
+
+static bool parse_range(const value_input *input, str text, void *place, failure *why)
+{
+    return address_parse_range(text, place);
+}
+
+static bool parse_host(const value_input *input, str text, void *place, failure *why)
+{
+    address literal;
+    if (str_starts(text, STR("[")) && str_ends(text, STR("]")) && address_parse(text, &literal))
+        return store_lower_case(input, text, place);
+    text.len -= str_ends(text, STR("."));
+    str name = str_skip(text, str_starts(text, STR("*.")) ? 2 : 0);
+    if (!is_made_of(name, "-_.") || name.data[0] == '.' || name.len > MAX_HOST_BYTES)
+        return fail(why,
+                    "\"%.*s\" is not a host name; write example.org or *.example.org, with commas between names, no "
+                    "scheme or port, and an international name in its xn-- form",
+                    QUOTED(text));
+    return store_lower_case(input, text, place);
+}
+
+static bool parse_file_name(const value_input *input, str text, void *place, failure *why)
+{
+    return !has_slash(text) && !str_has(text, ' ') && is_plain_relative_path(text) && store_text(input, text, place);
+}
+
+static bool parse_suffix(const value_input *input, str text, void *place, failure *why)
+{
+    text = str_skip(text, str_starts(text, STR("*.")));
+    text = str_skip(text, str_starts(text, STR(".")));
+    return is_made_of(text, "-_+") && store_lower_case(input, text, place);
+}
+
+static bool add_to_set(const value_input *input, str text, header_list *set, failure *why)
+{
+    headers_remove(set, input->name);
+    if (set->count == VALUE_MAX_ITEMS)
+        return fail(why, "a section can have %d of these at most; remove some", VALUE_MAX_ITEMS);
+    headers_add(set, input->memory, arena_copy(input->memory, input->name), arena_copy(input->memory, text));
+    return true;
+}
+
+static bool parse_variable(const value_input *input, str text, void *place, failure *why)
+{
+    if (!is_made_of(input->name, "_-.") || input->name.len > MAX_MEMBER_NAME_BYTES)
+        return fail(why, "a short name must follow the dot, as in %s.APP_ENV; use letters, digits and _",
+                    input->spec->key);
+    return add_to_set(input, text, place, why);
+}
+
+static bool parse_header(const value_input *input, str text, void *place, failure *why)
+{
+    if (!header_name_is_valid(input->name) || input->name.len > MAX_MEMBER_NAME_BYTES)
+        return fail(why, "a header's name must follow the dot, as in header.X-Frame-Options");
+    if (str_lists(STR("content-length,transfer-encoding,connection,keep-alive,proxy-connection,upgrade,trailer,te"),
+                  input->name))
+        return fail(why, "this header frames the reply, so only the gate sets it; remove the line");
+    return add_to_set(input, text, place, why);
+}
+
+#define TEXT_BYTES sizeof(const char *)
+
+static const value_type types[VALUE_KINDS] = {
+    [VALUE_SWITCH] = {parse_switch, sizeof(bool), "on or off", SHAPE_PLAIN},
+    [VALUE_PERMISSION] = {parse_switch, sizeof(bool), "on or off", SHAPE_PLAIN},
+    [VALUE_CHOICE] = {parse_choice, sizeof(bool), NULL, SHAPE_PLAIN},
+    [VALUE_COUNT] = {parse_whole, sizeof(uint64_t), "a whole number", SHAPE_PLAIN, QUANTITY_COUNT},
+    [VALUE_SIZE] = {parse_whole, sizeof(uint64_t), "a size", SHAPE_PLAIN, QUANTITY_BYTES},
+    [VALUE_DURATION] = {parse_whole, sizeof(uint64_t), "a duration", SHAPE_PLAIN, QUANTITY_MS},
+    [VALUE_RATE] = {parse_amount, sizeof(double), "a number", SHAPE_PLAIN, QUANTITY_RATE},
+    [VALUE_MEMORY_LINE] = {parse_memory_line, sizeof(memory_line), "a percentage used (80%) or a size left (512M)",
+                           SHAPE_PLAIN, QUANTITY_BYTES},
+    [VALUE_TEXT] = {parse_text, TEXT_BYTES, "text"},
+    [VALUE_NAME] = {parse_name, TEXT_BYTES, "a name", SHAPE_PLAIN},
+    [VALUE_TOKEN] = {parse_token, TEXT_BYTES, "text without spaces"},
+    [VALUE_PATH] = {parse_path, TEXT_BYTES, "a path"},
+    [VALUE_PROGRAM] = {parse_program, TEXT_BYTES, "a program"},
+    [VALUE_LOG_TARGET] = {parse_log_target, TEXT_BYTES, "a file, stdout, stderr, off, or on Windows eventlog"},
+    [VALUE_URL_PATH] = {parse_url_path, TEXT_BYTES, "a URL's path", SHAPE_PLAIN},
+    [VALUE_SITE_FILE] = {parse_site_file, TEXT_BYTES, "a file below the root, such as app/index.php", SHAPE_PLAIN},
+    [VALUE_BACKEND] = {parse_backend, sizeof(address), "HOST:PORT or unix:PATH", SHAPE_PLAIN},
+    [VALUE_LISTEN_LIST] = {parse_listen, sizeof(address), "a comma list such as 127.0.0.1:8080, *:80, [::]:80",
+                           SHAPE_LIST},
+    [VALUE_RANGE_LIST] = {parse_range, sizeof(address_range), "a comma list such as 192.0.2.7, 10.0.0.0/8, ::1",
+                          SHAPE_LIST},
+    [VALUE_HOST_LIST] = {parse_host, TEXT_BYTES, "a comma list of host names", SHAPE_LIST},
+    [VALUE_FILE_LIST] = {parse_file_name, TEXT_BYTES, "a comma list of file names", SHAPE_LIST},
+    [VALUE_SUFFIX_LIST] = {parse_suffix, TEXT_BYTES, "a comma list of extensions", SHAPE_LIST},
+    [VALUE_PATH_LIST] = {parse_path, TEXT_BYTES, "a comma list of paths", SHAPE_LIST},
+    [VALUE_VARIABLE_SET] = {parse_variable, sizeof(header_list), "text"},
+    [VALUE_HEADER_SET] = {parse_header, sizeof(header_list), "text"},
+};
+
+const value_type *value_type_of(const setting *spec)
+{
+    return &types[spec->kind];
+}
