@@ -99,12 +99,15 @@ static void hand_back(http2_stream *exchange)
         request_on_lost(req);
 }
 
-static void free_stream(http2_stream *exchange)
+static void free_closed_streams(http2_session *session)
 {
-    hand_back(exchange);
-    list_remove(&exchange->node);
-    list_remove(&exchange->news_node);
-    free(exchange);
+    LIST_EACH (exchange, &session->streams, http2_stream, node) {
+        if (!exchange->closed)
+            continue;
+        list_remove(&exchange->node);
+        list_remove(&exchange->news_node);
+        free(exchange);
+    }
 }
 
 // Time limits. The connection's phase times a client on which everything waits. Each stream is timed as well, so
@@ -198,11 +201,11 @@ static void review_streams(http2_session *session)
 
 // Settling: all that follows from a turn of the loop.
 
-static void retire_streams(http2_session *session)
+static void hand_back_ended(http2_session *session)
 {
     LIST_EACH (exchange, &session->streams, http2_stream, node) {
         if (exchange->closed) {
-            free_stream(exchange);
+            hand_back(exchange);
         } else if (exchange->reply_sent && exchange->req) {
             // The reply came early. This asks the client to stop sending its body, and to keep the reply.
             nghttp2_submit_rst_stream(session->frames, NGHTTP2_FLAG_NONE, exchange->id, NGHTTP2_NO_ERROR);
@@ -250,11 +253,12 @@ static void settle(void *context)
         hang_up(session, session->misuse);
         return;
     }
-    retire_streams(session);
+    hand_back_ended(session);
     if (nghttp2_session_want_read(session->frames) || nghttp2_session_want_write(session->frames))
         review_streams(session);
     else
         finish(session);
+    free_closed_streams(session);
 }
 
 void http2_settle_soon(http2_session *session)
@@ -343,9 +347,12 @@ static void close_session(void *context)
 {
     http2_session *session = context;
     session->state = HTTP2_FINISHED;
-    while (session->streams.first)
-        free_stream(LIST_OWNER(session->streams.first, http2_stream, node));
+    LIST_EACH (exchange, &session->streams, http2_stream, node) {
+        exchange->closed = true;
+        hand_back(exchange);
+    }
     nghttp2_session_del(session->frames);
+    free_closed_streams(session);
     loop_cancel(&session->settling);
     loop_timer_free(session->timer);
     buf_free(&session->output);

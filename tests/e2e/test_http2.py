@@ -34,7 +34,9 @@ class Site:
         return subprocess.run([*command, url], capture_output=True, check=check, timeout=2 * DEADLINE_S)
 
     def curl(self, target, *options, check=True):
-        return self.run("curl", "-sS", "--http2", "--cacert", self.certificate.path, *options, target=target, check=check)
+        return self.run(
+            "curl", "-sS", "--http2", "--cacert", self.certificate.path, *options, target=target, check=check
+        )
 
 
 @pytest.fixture
@@ -49,7 +51,12 @@ def noise(count):
 def test_php_sees_an_ordinary_request(site):
     seen = json.loads(site.start().curl("/env.php?a=1", "-d", "b=2", "-H", "X-Note: hi").stdout)
     assert (seen["get"], seen["post"]) == ({"a": "1"}, {"b": "2"})
-    expected = {"SERVER_PROTOCOL": "HTTP/2.0", "HTTPS": "on", "HTTP_X_NOTE": "hi", "HTTP_HOST": f"127.0.0.1:{site.port}"}
+    expected = {
+        "SERVER_PROTOCOL": "HTTP/2.0",
+        "HTTPS": "on",
+        "HTTP_X_NOTE": "hi",
+        "HTTP_HOST": f"127.0.0.1:{site.port}",
+    }
     assert expected.items() <= seen["server"].items()
 
 
@@ -75,7 +82,9 @@ def test_large_replies_arrive_whole_through_any_window(site, gate, window_bits):
 @pytest.mark.parametrize("target", ["/hello.php", "/page.txt"])
 def test_many_streams_on_several_connections(site, gate, target):
     gate.write("page.txt", noise(40_000))
-    report = site.start("php.max_workers=4", "limiter.max_wait=60s").run("h2load", "-n1500", "-c3", "-m50", target=target)
+    report = site.start("php.max_workers=4", "limiter.max_wait=60s").run(
+        "h2load", "-n1500", "-c3", "-m50", target=target
+    )
     assert b"1500 succeeded" in report.stdout
     assert b"1500 2xx" in report.stdout
 

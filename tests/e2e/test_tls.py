@@ -237,7 +237,9 @@ def test_bad_files_are_named_with_their_fault(gate, pki, tmp_path, chain, key, b
     files = Certificate(join(pki, chain, tmp_path / "chain"), tmp_path / "key")
     if key:
         join(pki, key, files.key)
-    gate.config_path.write_text(f"[server]\nlisten_tls = 127.0.0.1:{free_port()}\n[site]\nroot = www\n{files_of(files)}")
+    gate.config_path.write_text(
+        f"[server]\nlisten_tls = 127.0.0.1:{free_port()}\n[site]\nroot = www\n{files_of(files)}"
+    )
     result = gate.run("check", "--config", gate.config_path)
     assert result.returncode != 0
     assert message in result.stderr
