@@ -1,0 +1,268 @@
+// Each child has a job of its own, which kills what is in it when the gate's handle closes, however that happens.
+//
+// CreateProcess can take a second under a virus scanner, and pipes cannot join the loop's select. So each child also
+// has a thread, which starts it, passes its output to the loop one piece at a time, and reports its end. The child
+// is freed once that report has arrived and the owner has stopped it.
+#include "base/os/child.h"
+
+#include "base/loop.h"
+#include "base/mem.h"
+#include "base/os/thread.h"
+#include "base/os/win32/win32.h"
+#include "base/os/windows_text.h"
+
+#include <stdlib.h>
+
+#define PIECE_BYTES 4096
+#define LONGEST_LINE 2048
+#define MAX_RUN_OUTPUT_BYTES ((size_t)4 << 20)
+#define QUOTED_OUTPUT_BYTES 400
+
+const bool os_php_forks = false;
+
+struct os_child {
+    arena memory;
+    wchar_t *program, *folder, *command_line, *environment;
+    HANDLE job, piece_taken;
+    volatile LONG pid, doomed;
+
+    // The thread's. The loop reads them only when told to.
+    HANDLE process, output, exit_wait;
+    bool timed_out;
+    DWORD start_error, exit_code, piece_bytes;
+    char piece[PIECE_BYTES];
+
+    // The loop's.
+    os_child_spec spec;
+    buf line;
+    bool stopped, ended;
+};
+
+static void child_free(os_child *child)
+{
+    win32_close(child->job);
+    win32_close(child->piece_taken);
+    buf_free(&child->line);
+    arena_free(&child->memory);
+    free(child);
+}
+
+static bool open_job(os_child *child)
+{
+    JOBOBJECT_EXTENDED_LIMIT_INFORMATION limits = {0};
+    limits.BasicLimitInformation.LimitFlags =
+        JOB_OBJECT_LIMIT_KILL_ON_JOB_CLOSE | JOB_OBJECT_LIMIT_DIE_ON_UNHANDLED_EXCEPTION;
+    child->job = CreateJobObjectW(NULL, NULL);
+    return child->job && SetInformationJobObject(child->job, JobObjectExtendedLimitInformation, &limits, sizeof limits);
+}
+
+static os_child *child_new(const os_child_spec *spec, failure *why)
+{
+    os_child *child = mem_zeroed(sizeof *child);
+    arena *memory = &child->memory;
+    str program = win32_full_path(memory, str_from(spec->arguments[0]));
+    child->spec = *spec;
+    child->program = win32_wide(memory, program);
+    // As under IIS. php-cgi would load a php.ini, and Windows a DLL, from whatever folder the gate was started in.
+    child->folder = win32_wide(memory, win32_full_path(memory, arena_join(memory, program, STR("\\.."))));
+    child->command_line = win32_wide(memory, windows_command_line(memory, spec->arguments));
+    child->environment = win32_wide(memory, windows_environment_block(memory, spec->environment));
+    child->piece_taken = CreateEventW(NULL, FALSE, FALSE, NULL);
+    if (!child->command_line || !child->environment)
+        fail(why, "cannot start %s: an argument or a variable is not UTF-8", spec->arguments[0]);
+    else if (!child->piece_taken || !open_job(child))
+        fail(why, "cannot start %s: %s", spec->arguments[0], os_error_text());
+    else
+        return child;
+    child_free(child);
+    return NULL;
+}
+
+// The process is born in its job, so there is no moment at which the gate's death would orphan it. It has no console:
+// that would cost a conhost.exe each, and would hand it the Ctrl+C that is meant for the gate.
+static bool create_process(os_child *child, HANDLE input, HANDLE output)
+{
+    HANDLE inherited[] = {input, output};
+    SIZE_T list_bytes = 0;
+    InitializeProcThreadAttributeList(NULL, 2, 0, &list_bytes);
+    STARTUPINFOEXW startup = {
+        .StartupInfo = {.cb = sizeof startup,
+                        .dwFlags = STARTF_USESTDHANDLES,
+                        .hStdInput = input,
+                        .hStdOutput = output,
+                        .hStdError = output},
+        .lpAttributeList = mem_zeroed(list_bytes),
+    };
+    LPPROC_THREAD_ATTRIBUTE_LIST list = startup.lpAttributeList;
+    INVARIANT(InitializeProcThreadAttributeList(list, 2, 0, &list_bytes));
+    DWORD flags = EXTENDED_STARTUPINFO_PRESENT | CREATE_UNICODE_ENVIRONMENT | DETACHED_PROCESS;
+    PROCESS_INFORMATION made;
+    bool created =
+        UpdateProcThreadAttribute(list, 0, PROC_THREAD_ATTRIBUTE_HANDLE_LIST, inherited, sizeof inherited, NULL,
+                                  NULL) &&
+        UpdateProcThreadAttribute(list, 0, PROC_THREAD_ATTRIBUTE_JOB_LIST, &child->job, sizeof(HANDLE), NULL, NULL) &&
+        CreateProcessW(child->program, child->command_line, NULL, NULL, TRUE, flags, child->environment, child->folder,
+                       &startup.StartupInfo, &made);
+    if (created) {
+        CloseHandle(made.hThread);
+        child->process = made.hProcess;
+        InterlockedExchange(&child->pid, (LONG)made.dwProcessId);
+    }
+    DeleteProcThreadAttributeList(list);
+    free(list);
+    return created;
+}
+
+// The pipe ends only when its last writer is gone, and the child's descendants may hold it too.
+static void CALLBACK on_process_end(void *context, BOOLEAN timed_out)
+{
+    os_child *child = context;
+    child->timed_out = timed_out;
+    TerminateJobObject(child->job, 1);
+}
+
+static bool launch(os_child *child, DWORD timeout_ms)
+{
+    SECURITY_ATTRIBUTES inheritable = {.nLength = sizeof inheritable, .bInheritHandle = TRUE};
+    HANDLE writer = NULL;
+    HANDLE input =
+        CreateFileW(L"NUL", GENERIC_READ, FILE_SHARE_READ | FILE_SHARE_WRITE, &inheritable, OPEN_EXISTING, 0, NULL);
+    bool launched = input != INVALID_HANDLE_VALUE && CreatePipe(&child->output, &writer, &inheritable, 0) &&
+                    create_process(child, input, writer) &&
+                    RegisterWaitForSingleObject(&child->exit_wait, child->process, on_process_end, child, timeout_ms,
+                                                WT_EXECUTEONLYONCE);
+    child->start_error = launched ? 0 : GetLastError();
+    win32_close(input);
+    win32_close(writer);
+    if (!launched || InterlockedOr(&child->doomed, 0))
+        TerminateJobObject(child->job, 1);
+    return launched;
+}
+
+static bool read_piece(os_child *child)
+{
+    return ReadFile(child->output, child->piece, sizeof child->piece, &child->piece_bytes, NULL);
+}
+
+static void await_exit(os_child *child)
+{
+    if (child->process) {
+        WaitForSingleObject(child->process, INFINITE);
+        GetExitCodeProcess(child->process, &child->exit_code);
+    }
+    if (child->exit_wait)
+        UnregisterWaitEx(child->exit_wait, INVALID_HANDLE_VALUE);
+    win32_close(child->process);
+    win32_close(child->output);
+}
+
+static const char *describe_end(os_child *child)
+{
+    if (child->start_error)
+        return arena_format(&child->memory, "could not start: %s", win32_error_text(child->start_error)).data;
+    return windows_exit_text(&child->memory, child->exit_code).data;
+}
+
+static void pass_line(os_child *child)
+{
+    if (child->line.len && !child->stopped && child->spec.on_output)
+        child->spec.on_output(child->spec.owner, buf_view(&child->line));
+    buf_clear(&child->line);
+}
+
+static void on_piece(void *context)
+{
+    os_child *child = context;
+    for (DWORD i = 0; i < child->piece_bytes; i++) {
+        if (child->piece[i] == '\n')
+            pass_line(child);
+        else if (child->piece[i] != '\r' && child->line.len < LONGEST_LINE)
+            buf_add_byte(&child->line, child->piece[i]);
+    }
+    SetEvent(child->piece_taken);
+}
+
+static void on_end(void *context)
+{
+    os_child *child = context;
+    pass_line(child);
+    if (!child->stopped)
+        child->spec.on_exit(child->spec.owner, describe_end(child));
+    child->ended = true;
+    if (child->stopped)
+        child_free(child);
+}
+
+static void attend(void *context)
+{
+    os_child *child = context;
+    for (bool launched = launch(child, INFINITE); launched && read_piece(child);) {
+        loop_post(on_piece, child);
+        WaitForSingleObject(child->piece_taken, INFINITE);
+    }
+    await_exit(child);
+    loop_post(on_end, child);
+}
+
+os_child *os_child_start(const os_child_spec *spec, failure *why)
+{
+    os_child *child = child_new(spec, why);
+    if (child && !os_thread_start(attend, child)) {
+        fail(why, "cannot start a thread for %s: %s", spec->arguments[0], os_error_text());
+        child_free(child);
+        return NULL;
+    }
+    return child;
+}
+
+uint32_t os_child_pid(const os_child *child)
+{
+    return (uint32_t)child->pid;
+}
+
+void os_child_kill_member(os_child *child, uint32_t pid)
+{
+    if (pid && pid == os_child_pid(child))
+        TerminateJobObject(child->job, 1);
+}
+
+void os_child_stop(os_child *child)
+{
+    child->stopped = true;
+    // The thread looks at this once the process exists.
+    InterlockedExchange(&child->doomed, 1);
+    TerminateJobObject(child->job, 1);
+    if (child->ended)
+        child_free(child);
+}
+
+static bool judge_run(os_child *child, unsigned timeout_ms, str output, failure *why)
+{
+    const char *program = child->spec.arguments[0];
+    if (child->timed_out)
+        return fail(why, "%s did not finish within %u s", program, timeout_ms / 1000);
+    if (!child->start_error && !child->exit_code)
+        return true;
+    buf said = {0};
+    for (size_t i = 0; i < output.len && i < QUOTED_OUTPUT_BYTES; i++)
+        buf_add_byte(&said, (unsigned char)output.data[i] < ' ' ? ' ' : output.data[i]);
+    str quote = str_trim(buf_view(&said));
+    fail(why, "%s %s%s%.*s", program, describe_end(child), quote.len ? ": " : "", STR_ARG(quote));
+    buf_free(&said);
+    return false;
+}
+
+bool os_child_run(const os_child_spec *spec, unsigned timeout_ms, buf *output, failure *why)
+{
+    os_child *child = child_new(spec, why);
+    if (!child)
+        return false;
+    for (bool launched = launch(child, timeout_ms); launched && read_piece(child);) {
+        if (output->len < MAX_RUN_OUTPUT_BYTES)
+            buf_add(output, (str){child->piece, child->piece_bytes});
+    }
+    await_exit(child);
+    bool succeeded = judge_run(child, timeout_ms, buf_view(output), why);
+    child_free(child);
+    return succeeded;
+}

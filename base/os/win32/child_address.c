@@ -1,0 +1,67 @@
+// PHP listens with SO_REUSEADDR, under which Windows lets two processes share a port without a word. So no port is
+// handed out twice, and the system is asked who really listens there.
+#include "base/os/child.h"
+
+#include "base/mem.h"
+#include "base/os/socket.h"
+
+#include <stdlib.h>
+#include <winsock2.h>
+
+#include <iphlpapi.h>
+
+#define PORT_ATTEMPTS 64
+#define TABLE_ATTEMPTS 4
+
+static bool is_handed_out[UINT16_MAX + 1];
+
+bool os_child_address_take(address *where, failure *why)
+{
+    for (int attempt = 0; attempt < PORT_ATTEMPTS; attempt++) {
+        os_socket probe;
+        *where = (address){.family = ADDRESS_IPV4, .ip = {127, 0, 0, 1}};
+        if (!os_socket_listen(where, &probe, why))
+            return false;
+        bool known = os_socket_local_address(probe, where);
+        os_socket_close(probe);
+        if (known && !is_handed_out[where->port]) {
+            is_handed_out[where->port] = true;
+            return true;
+        }
+    }
+    *where = (address){0};
+    return fail(why, "no loopback port is free; see netsh int ipv4 show dynamicport tcp");
+}
+
+void os_child_address_release(address *where)
+{
+    is_handed_out[where->port] = false;
+    *where = (address){0};
+}
+
+static MIB_TCPTABLE_OWNER_PID *list_listeners(void)
+{
+    DWORD bytes = 16384;
+    for (int attempt = 0; attempt < TABLE_ATTEMPTS; attempt++) {
+        MIB_TCPTABLE_OWNER_PID *table = mem_zeroed(bytes);
+        if (GetExtendedTcpTable(table, &bytes, FALSE, AF_INET, TCP_TABLE_OWNER_PID_LISTENER, 0) == NO_ERROR)
+            return table;
+        free(table);
+    }
+    return NULL;
+}
+
+bool os_child_owns_address(const os_child *child, const address *where)
+{
+    MIB_TCPTABLE_OWNER_PID *table = list_listeners();
+    bool owns = true;
+    for (DWORD i = 0; table && i < table->dwNumEntries; i++) {
+        const MIB_TCPROW_OWNER_PID *row = table->table + i;
+        bool same_port = ntohs((u_short)row->dwLocalPort) == where->port;
+        bool reachable = row->dwLocalAddr == htonl(INADDR_LOOPBACK) || row->dwLocalAddr == INADDR_ANY;
+        if (same_port && reachable && row->dwOwningPid && row->dwOwningPid != os_child_pid(child))
+            owns = false;
+    }
+    free(table);
+    return owns;
+}

@@ -1,0 +1,158 @@
+// A folder in use is held open. Any other that this account owns is rubbish, whether it was given up or its gate was
+// killed, and a thread sweeps it away: a cache has thousands of files.
+#include "base/os/scratch.h"
+
+#include "base/mem.h"
+#include "base/os/file.h"
+#include "base/os/thread.h"
+#include "base/os/win32/win32.h"
+#include "base/os/windows_text.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+#include <wchar.h>
+
+#define PREFIX "phpgate-scratch-"
+#define DEEPEST_LEVEL 128
+#define SWEEP_AT_EXIT_MS 3000
+#define AS_FOLDER (FILE_FLAG_BACKUP_SEMANTICS | FILE_FLAG_OPEN_REPARSE_POINT)
+
+struct os_scratch {
+    HANDLE hold;
+    char *path;
+};
+
+static volatile LONG sweeps_running;
+
+typedef void entry_visitor(const char *path, DWORD attributes, unsigned depth);
+
+static void each_entry(const char *folder, const char *pattern, entry_visitor *visit, unsigned depth)
+{
+    arena memory = {0};
+    WIN32_FIND_DATAW entry;
+    const wchar_t *wide = win32_path(&memory, arena_format(&memory, "%s/%s", folder, pattern).data);
+    HANDLE listing = wide ? FindFirstFileW(wide, &entry) : INVALID_HANDLE_VALUE;
+    for (bool more = listing != INVALID_HANDLE_VALUE; more; more = FindNextFileW(listing, &entry)) {
+        arena_free(&memory);
+        // Windows would drop a last dot or space from a name, and so lead to another entry or to the parent.
+        str name = win32_utf8(&memory, entry.cFileName);
+        if (!str_ends(name, STR(".")) && !str_ends(name, STR(" ")))
+            visit(arena_format(&memory, "%s/%s", folder, name.data).data, entry.dwFileAttributes, depth);
+    }
+    if (listing != INVALID_HANDLE_VALUE)
+        FindClose(listing);
+    arena_free(&memory);
+}
+
+static bool is_plain_folder(DWORD attributes)
+{
+    return (attributes & (FILE_ATTRIBUTE_DIRECTORY | FILE_ATTRIBUTE_REPARSE_POINT)) == FILE_ATTRIBUTE_DIRECTORY;
+}
+
+// Links are removed, never followed.
+static void remove_entry(const char *path, DWORD attributes, unsigned depth)
+{
+    if (is_plain_folder(attributes) && depth < DEEPEST_LEVEL)
+        each_entry(path, "*", remove_entry, depth + 1);
+    arena memory = {0};
+    const wchar_t *wide = win32_path(&memory, path);
+    if (wide && (attributes & FILE_ATTRIBUTE_DIRECTORY))
+        RemoveDirectoryW(wide);
+    else if (wide)
+        DeleteFileW(wide);
+    arena_free(&memory);
+}
+
+static void remove_if_abandoned(const char *path, DWORD attributes, unsigned depth)
+{
+    arena memory = {0};
+    const wchar_t *wide = win32_path(&memory, path);
+    // Asking to delete fails while the folder is held, and keeps others from putting a link in its place.
+    HANDLE folder = wide ? CreateFileW(wide, DELETE | READ_CONTROL | FILE_READ_ATTRIBUTES,
+                                       FILE_SHARE_READ | FILE_SHARE_WRITE, NULL, OPEN_EXISTING, AS_FOLDER, NULL)
+                         : INVALID_HANDLE_VALUE;
+    BY_HANDLE_FILE_INFORMATION facts;
+    if (folder != INVALID_HANDLE_VALUE && GetFileInformationByHandle(folder, &facts) &&
+        is_plain_folder(facts.dwFileAttributes) && win32_is_ours(folder)) {
+        each_entry(path, "*", remove_entry, depth);
+        FILE_DISPOSITION_INFO remove_on_close = {TRUE};
+        SetFileInformationByHandle(folder, FileDispositionInfo, &remove_on_close, sizeof remove_on_close);
+    }
+    win32_close(folder);
+    arena_free(&memory);
+}
+
+static void sweep(void *temporary_folder)
+{
+    each_entry(temporary_folder, PREFIX "*", remove_if_abandoned, 0);
+    InterlockedDecrement(&sweeps_running);
+}
+
+static void await_sweeps(void)
+{
+    for (ULONGLONG end_ms = GetTickCount64() + SWEEP_AT_EXIT_MS; sweeps_running && GetTickCount64() < end_ms;)
+        Sleep(10);
+}
+
+static void start_sweep(void)
+{
+    static bool awaited;
+    if (!awaited)
+        awaited = atexit(await_sweeps) == 0;
+    InterlockedIncrement(&sweeps_running);
+    if (!os_thread_start(sweep, (void *)os_file_temporary_folder()))
+        InterlockedDecrement(&sweeps_running);
+}
+
+// php-cgi.exe reads its arguments in the ANSI code page and its paths as UTF-8. Short names suit both.
+static str short_path(arena *memory, const wchar_t *path)
+{
+    wchar_t shortened[MAX_PATH];
+    DWORD length = GetShortPathNameW(path, shortened, MAX_PATH);
+    return windows_path_plain(memory, win32_utf8(memory, length && length < MAX_PATH ? shortened : path));
+}
+
+static os_scratch *try_new(arena *memory)
+{
+    str name = arena_format(memory, "%s/" PREFIX "%016" PRIx64, os_file_temporary_folder(), os_random_seed());
+    const wchar_t *path = win32_path(memory, name.data);
+    if (!path || !CreateDirectoryW(path, win32_private_folder()))
+        return NULL;
+    HANDLE hold = CreateFileW(path, FILE_LIST_DIRECTORY, FILE_SHARE_READ | FILE_SHARE_WRITE, NULL, OPEN_EXISTING,
+                              AS_FOLDER, NULL);
+    if (hold == INVALID_HANDLE_VALUE)
+        return NULL;
+    os_scratch *folder = mem_alloc(sizeof *folder);
+    *folder = (os_scratch){hold, mem_copy_text(short_path(memory, path).data)};
+    return folder;
+}
+
+os_scratch *os_scratch_new(failure *why)
+{
+    arena memory = {0};
+    os_scratch *folder = NULL;
+    // A sweep can take the folder in the moment before it is held.
+    for (int attempt = 0; !folder && attempt < 3; attempt++)
+        folder = try_new(&memory);
+    if (folder)
+        start_sweep();
+    else
+        fail(why, "cannot make a folder in %s: %s", os_file_temporary_folder(), os_error_text());
+    arena_free(&memory);
+    return folder;
+}
+
+const char *os_scratch_path(const os_scratch *folder)
+{
+    return folder->path;
+}
+
+void os_scratch_free(os_scratch *folder)
+{
+    if (!folder)
+        return;
+    CloseHandle(folder->hold);
+    free(folder->path);
+    free(folder);
+    start_sweep();
+}

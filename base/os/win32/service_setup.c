@@ -1,0 +1,117 @@
+// Installing and removing the service phpgate-NAME.
+#include "base/os/service.h"
+
+#include "base/os/win32/win32.h"
+#include "base/os/windows_text.h"
+
+#define FORGET_FAILURES_S (24 * 60 * 60)
+#define STOP_POLL_MS 100
+#define STOP_MS (15 * 60 * 1000)
+
+static const char *service_name(arena *memory, const char *instance)
+{
+    return arena_format(memory, "phpgate-%s", instance).data;
+}
+
+static bool refused(const char *action, const char *name, failure *why)
+{
+    const char *cause;
+    switch (GetLastError()) {
+    case ERROR_ACCESS_DENIED:
+        cause = "run this command as administrator";
+        break;
+    case ERROR_SERVICE_EXISTS:
+    case ERROR_DUPLICATE_SERVICE_NAME:
+        cause = "it is installed already; uninstall it first, or set another server.name";
+        break;
+    case ERROR_SERVICE_DOES_NOT_EXIST:
+        cause = "it is not installed; give the --config that it was installed with";
+        break;
+    case ERROR_SERVICE_MARKED_FOR_DELETE:
+        cause = "it is being removed; close the Services window and try again";
+        break;
+    default:
+        cause = os_error_text();
+    }
+    return fail(why, "cannot %s the service %s: %s", action, name, cause);
+}
+
+static bool configure(SC_HANDLE service)
+{
+    static wchar_t summary[] = L"Memory-aware front gate for PHP";
+    // A service would also get the right to impersonate, with which a broken-into script can become SYSTEM.
+    static wchar_t needed_privileges[] = L"SeChangeNotifyPrivilege\0";
+    SC_ACTION restarts[] = {{SC_ACTION_RESTART, 1000}, {SC_ACTION_RESTART, 5000}, {SC_ACTION_RESTART, 30000}};
+    SERVICE_DESCRIPTIONW description = {summary};
+    SERVICE_REQUIRED_PRIVILEGES_INFOW privileges = {needed_privileges};
+    SERVICE_FAILURE_ACTIONSW recovery = {
+        .dwResetPeriod = FORGET_FAILURES_S, .cActions = COUNT_OF(restarts), .lpsaActions = restarts};
+    SERVICE_FAILURE_ACTIONS_FLAG also_after_an_error_exit = {TRUE};
+    return ChangeServiceConfig2W(service, SERVICE_CONFIG_DESCRIPTION, &description) &&
+           ChangeServiceConfig2W(service, SERVICE_CONFIG_REQUIRED_PRIVILEGES_INFO, &privileges) &&
+           ChangeServiceConfig2W(service, SERVICE_CONFIG_FAILURE_ACTIONS, &recovery) &&
+           ChangeServiceConfig2W(service, SERVICE_CONFIG_FAILURE_ACTIONS_FLAG, &also_after_an_error_exit);
+}
+
+// Its account is a virtual one, which has no password and no more rights than any user.
+static bool install(arena *memory, SC_HANDLE manager, const char *name, const char *config_path, failure *why)
+{
+    const char *arguments[] = {win32_program_path(memory).data, "service", "run", "--config", config_path, NULL};
+    const wchar_t *wide_name = win32_wide(memory, str_from(name));
+    SC_HANDLE service = CreateServiceW(manager, wide_name, wide_name, SERVICE_CHANGE_CONFIG | SERVICE_START | DELETE,
+                                       SERVICE_WIN32_OWN_PROCESS, SERVICE_AUTO_START, SERVICE_ERROR_NORMAL,
+                                       win32_wide(memory, windows_command_line(memory, arguments)), NULL, NULL, NULL,
+                                       win32_wide(memory, arena_format(memory, "NT SERVICE\\%s", name)), NULL);
+    if (!service)
+        return refused("install", name, why);
+    bool installed = configure(service) ? win32_event_source_register(why) : refused("configure", name, why);
+    if (!installed)
+        DeleteService(service);
+    CloseServiceHandle(service);
+    return installed;
+}
+
+bool os_service_install(const char *instance, const char *config_path, failure *why)
+{
+    arena memory = {0};
+    const char *name = service_name(&memory, instance);
+    SC_HANDLE manager = OpenSCManagerW(NULL, NULL, SC_MANAGER_CREATE_SERVICE);
+    bool installed = manager ? install(&memory, manager, name, config_path, why) : refused("install", name, why);
+    if (manager)
+        CloseServiceHandle(manager);
+    arena_free(&memory);
+    return installed;
+}
+
+// A service that is still starting takes no controls, so the request is repeated.
+static bool stop(SC_HANDLE service)
+{
+    SERVICE_STATUS status;
+    for (ULONGLONG end_ms = GetTickCount64() + STOP_MS; GetTickCount64() < end_ms; Sleep(STOP_POLL_MS)) {
+        if (!QueryServiceStatus(service, &status))
+            return false;
+        if (status.dwCurrentState == SERVICE_STOPPED)
+            return true;
+        if (status.dwCurrentState == SERVICE_RUNNING)
+            ControlService(service, SERVICE_CONTROL_STOP, &status);
+    }
+    SetLastError(ERROR_SERVICE_REQUEST_TIMEOUT);
+    return false;
+}
+
+// The event source stays: other instances share it, and old events need it to be read.
+bool os_service_uninstall(const char *instance, failure *why)
+{
+    arena memory = {0};
+    const char *name = service_name(&memory, instance);
+    const wchar_t *wide_name = win32_wide(&memory, str_from(name));
+    SC_HANDLE manager = OpenSCManagerW(NULL, NULL, SC_MANAGER_CONNECT);
+    SC_HANDLE service = manager ? OpenServiceW(manager, wide_name, SERVICE_QUERY_STATUS | SERVICE_STOP | DELETE) : NULL;
+    bool removed = (service && stop(service) && DeleteService(service)) || refused("uninstall", name, why);
+    if (service)
+        CloseServiceHandle(service);
+    if (manager)
+        CloseServiceHandle(manager);
+    arena_free(&memory);
+    return removed;
+}

@@ -1,0 +1,278 @@
+#include "base/os/socket.h"
+
+#include "base/number.h"
+#include "base/os/system.h"
+
+#include <string.h>
+#include <winsock2.h>
+#include <ws2tcpip.h>
+
+#include <mstcpip.h>
+
+// Plain SOMAXCONN means 200 on desktop editions.
+#define BACKLOG (-4096)
+
+typedef struct {
+    union {
+        struct sockaddr any;
+        struct sockaddr_in v4;
+        struct sockaddr_in6 v6;
+    } as;
+    int length;
+} native_address;
+
+static native_address to_native(const address *where)
+{
+    native_address native = {0};
+    if (where->family == ADDRESS_IPV4) {
+        native.as.v4 = (struct sockaddr_in){.sin_family = AF_INET, .sin_port = htons(where->port)};
+        memcpy(&native.as.v4.sin_addr, where->ip, sizeof native.as.v4.sin_addr);
+        native.length = sizeof native.as.v4;
+    } else {
+        native.as.v6 = (struct sockaddr_in6){.sin6_family = AF_INET6, .sin6_port = htons(where->port)};
+        memcpy(&native.as.v6.sin6_addr, where->ip, sizeof native.as.v6.sin6_addr);
+        native.length = sizeof native.as.v6;
+    }
+    return native;
+}
+
+static address from_native(const native_address *native)
+{
+    address where = {0};
+    if (native->as.any.sa_family == AF_INET) {
+        where = (address){.family = ADDRESS_IPV4, .port = ntohs(native->as.v4.sin_port)};
+        memcpy(where.ip, &native->as.v4.sin_addr, sizeof native->as.v4.sin_addr);
+    } else if (native->as.any.sa_family == AF_INET6) {
+        where = (address){.family = ADDRESS_IPV6, .port = ntohs(native->as.v6.sin6_port)};
+        memcpy(where.ip, &native->as.v6.sin6_addr, sizeof native->as.v6.sin6_addr);
+    }
+    return where;
+}
+
+static os_io last_result(void)
+{
+    int error = WSAGetLastError();
+    if (error == WSAEWOULDBLOCK || error == WSAEINTR)
+        return OS_IO_AGAIN;
+    return error == WSAEMFILE || error == WSAENOBUFS ? OS_IO_EXHAUSTED : OS_IO_FAILED;
+}
+
+static bool turn_on(os_socket socket, int level, int option)
+{
+    DWORD on = 1;
+    return setsockopt((SOCKET)socket, level, option, (const char *)&on, sizeof on) == 0;
+}
+
+static void make_prompt(os_socket socket)
+{
+    u_long on = 1;
+    ioctlsocket((SOCKET)socket, (long)FIONBIO, &on);
+    turn_on(socket, IPPROTO_TCP, TCP_NODELAY);
+}
+
+static os_socket open_socket(const address *where)
+{
+    if (where->family == ADDRESS_UNIX) {
+        WSASetLastError(WSAEAFNOSUPPORT);
+        return OS_NO_SOCKET;
+    }
+    return (os_socket)WSASocketW(where->family == ADDRESS_IPV4 ? AF_INET : AF_INET6, SOCK_STREAM, IPPROTO_TCP, NULL, 0,
+                                 WSA_FLAG_OVERLAPPED | WSA_FLAG_NO_HANDLE_INHERIT);
+}
+
+// Without SO_EXCLUSIVEADDRUSE, another program could bind the same port and take the connections.
+static os_socket open_listener(const address *where)
+{
+    native_address native = to_native(where);
+    os_socket socket = open_socket(where);
+    if (socket == OS_NO_SOCKET)
+        return socket;
+    if (turn_on(socket, SOL_SOCKET, SO_EXCLUSIVEADDRUSE) &&
+        (where->family != ADDRESS_IPV6 || turn_on(socket, IPPROTO_IPV6, IPV6_V6ONLY)) &&
+        bind((SOCKET)socket, &native.as.any, native.length) == 0 && listen((SOCKET)socket, BACKLOG) == 0)
+        return socket;
+    os_socket_close(socket);
+    return OS_NO_SOCKET;
+}
+
+static const char *listening_cure(int error)
+{
+    switch (error) {
+    case WSAEADDRINUSE:
+        return "the port is in use; stop the program that has it (netstat -abno names it), or choose another port";
+    case WSAEACCES:
+        return "the port is in use or reserved, perhaps by IIS or Hyper-V (see netsh http show servicestate, and "
+               "netsh int ipv4 show excludedportrange tcp); choose another port";
+    case WSAEADDRNOTAVAIL:
+        return "this machine has no such address; choose one that ipconfig shows, or 0.0.0.0";
+    default:
+        return os_error_text();
+    }
+}
+
+bool os_socket_listen(const address *where, os_socket *listener, failure *why)
+{
+    *listener = open_listener(where);
+    if (*listener == OS_NO_SOCKET) {
+        const char *cure = listening_cure(WSAGetLastError());
+        return fail(why, "cannot listen on %s: %s", address_format(where).text, cure);
+    }
+    make_prompt(*listener);
+    return true;
+}
+
+os_io os_socket_accept(os_socket listener, os_socket *accepted, address *peer)
+{
+    native_address native = {.length = sizeof native.as};
+    *accepted = (os_socket)accept((SOCKET)listener, &native.as.any, &native.length);
+    if (*accepted == OS_NO_SOCKET)
+        return WSAGetLastError() == WSAECONNRESET ? OS_IO_AGAIN : last_result();
+    make_prompt(*accepted);
+    *peer = from_native(&native);
+    return OS_IO_DONE;
+}
+
+// Windows answers a refusal by trying again for two seconds, and a worker that is still starting refuses.
+static void take_no_for_an_answer(os_socket socket)
+{
+    TCP_INITIAL_RTO_PARAMETERS retries = {TCP_INITIAL_RTO_UNSPECIFIED_RTT, TCP_INITIAL_RTO_NO_SYN_RETRANSMISSIONS};
+    DWORD unused;
+    WSAIoctl((SOCKET)socket, SIO_TCP_INITIAL_RTO, &retries, sizeof retries, NULL, 0, &unused, NULL, NULL);
+}
+
+// Server 2016 does not know the value for "no retries".
+static bool can_skip_retries(void)
+{
+    OSVERSIONINFOEXW first = {.dwOSVersionInfoSize = sizeof first, .dwBuildNumber = 16299};
+    return VerifyVersionInfoW(&first, VER_BUILDNUMBER, VerSetConditionMask(0, VER_BUILDNUMBER, VER_GREATER_EQUAL));
+}
+
+os_io os_socket_connect(const address *where, os_socket *connected)
+{
+    native_address native = to_native(where);
+    *connected = open_socket(where);
+    if (*connected == OS_NO_SOCKET)
+        return last_result();
+    make_prompt(*connected);
+    if (address_is_loopback(where) && can_skip_retries())
+        take_no_for_an_answer(*connected);
+    os_io result = connect((SOCKET)*connected, &native.as.any, native.length) == 0 ? OS_IO_DONE : last_result();
+    if (result != OS_IO_DONE && result != OS_IO_AGAIN) {
+        os_socket_close(*connected);
+        *connected = OS_NO_SOCKET;
+    }
+    return result;
+}
+
+bool os_socket_is_connected(os_socket socket)
+{
+    int error = 0, length = sizeof error;
+    if (getsockopt((SOCKET)socket, SOL_SOCKET, SO_ERROR, (char *)&error, &length) != 0)
+        return false;
+    WSASetLastError(error);
+    return error == 0;
+}
+
+static bool join_pair(os_socket listener, os_socket pair[2])
+{
+    address meeting, caller, peer;
+    if (!os_socket_local_address(listener, &meeting))
+        return false;
+    native_address native = to_native(&meeting);
+    pair[1] = open_socket(&meeting);
+    if (pair[1] == OS_NO_SOCKET || connect((SOCKET)pair[1], &native.as.any, native.length) != 0 ||
+        !os_socket_local_address(pair[1], &caller) || os_socket_accept(listener, &pair[0], &peer) != OS_IO_DONE)
+        return false;
+    make_prompt(pair[1]);
+    // Another program could have called first.
+    WSASetLastError(WSAECONNABORTED);
+    return address_equal(&caller, &peer);
+}
+
+bool os_socket_pair(os_socket pair[2])
+{
+    pair[0] = pair[1] = OS_NO_SOCKET;
+    os_socket listener = open_listener(&(address){.family = ADDRESS_IPV4, .ip = {127, 0, 0, 1}});
+    bool joined = listener != OS_NO_SOCKET && join_pair(listener, pair);
+    os_socket_close(listener);
+    if (!joined) {
+        os_socket_close(pair[0]);
+        os_socket_close(pair[1]);
+    }
+    return joined;
+}
+
+bool os_socket_local_address(os_socket socket, address *local)
+{
+    native_address native = {.length = sizeof native.as};
+    if (getsockname((SOCKET)socket, &native.as.any, &native.length) != 0)
+        return false;
+    *local = from_native(&native);
+    return true;
+}
+
+bool os_socket_resolve(const char *host, uint16_t port, address *found, failure *why)
+{
+    struct addrinfo *answers;
+    if (getaddrinfo(host, NULL, &(struct addrinfo){.ai_socktype = SOCK_STREAM}, &answers) != 0)
+        return fail(why, "cannot look up %s: %s", host, os_error_text());
+    // Windows lists ::1 first for localhost, where a FastCGI server seldom listens.
+    const struct addrinfo *best = answers;
+    while (best->ai_family != AF_INET && best->ai_next)
+        best = best->ai_next;
+    best = best->ai_family == AF_INET ? best : answers;
+    native_address native = {0};
+    memcpy(&native.as, best->ai_addr, least(best->ai_addrlen, sizeof native.as));
+    freeaddrinfo(answers);
+    *found = from_native(&native);
+    found->port = port;
+    return true;
+}
+
+os_io os_socket_receive(os_socket socket, char *space, size_t capacity, size_t *received, uint32_t *sender_pid)
+{
+    int count = recv((SOCKET)socket, space, (int)least(capacity, GIB), 0);
+    *received = count > 0 ? (size_t)count : 0;
+    if (count < 0)
+        return last_result();
+    return count ? OS_IO_DONE : OS_IO_EOF;
+}
+
+os_io os_socket_send(os_socket socket, const str *parts, size_t count, size_t *sent)
+{
+    INVARIANT(count <= OS_SEND_PARTS);
+    WSABUF pieces[OS_SEND_PARTS];
+    DWORD used = 0, moved = 0;
+    for (size_t i = 0; i < count; i++) {
+        INVARIANT(parts[i].len <= MAXLONG);
+        if (parts[i].len)
+            pieces[used++] = (WSABUF){(ULONG)parts[i].len, (char *)parts[i].data};
+    }
+    bool failed = used && WSASend((SOCKET)socket, pieces, used, &moved, 0, NULL, NULL) != 0;
+    *sent = failed ? 0 : moved;
+    return failed ? last_result() : OS_IO_DONE;
+}
+
+bool os_socket_learn_senders(os_socket socket)
+{
+    return false;
+}
+
+void os_socket_end_writing(os_socket socket)
+{
+    shutdown((SOCKET)socket, SD_SEND);
+}
+
+void os_socket_reset_on_close(os_socket socket)
+{
+    struct linger at_once = {.l_onoff = 1};
+    setsockopt((SOCKET)socket, SOL_SOCKET, SO_LINGER, (const char *)&at_once, sizeof at_once);
+}
+
+void os_socket_close(os_socket socket)
+{
+    int error = WSAGetLastError();
+    if (socket != OS_NO_SOCKET)
+        closesocket((SOCKET)socket);
+    WSASetLastError(error);
+}

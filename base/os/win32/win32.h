@@ -1,0 +1,39 @@
+// What the files of this folder share. Text is UTF-16 only between these calls and the system's.
+#pragma once
+
+#include "base/arena.h"
+#include "base/os/control.h"
+#include "base/os/system.h"
+
+#include <windows.h>
+
+// NULL, with the last error set, if the text is not UTF-8.
+wchar_t *win32_wide(arena *memory, str text);
+str win32_utf8(arena *memory, const wchar_t *text);
+// The absolute path, without dots and with backslashes. Empty if it cannot be a path.
+str win32_full_path(arena *memory, str path);
+// A path in the form that has no length limit. NULL, with the last error set, if it cannot be a path.
+wchar_t *win32_path(arena *memory, const char *path);
+// This program's own path, with backslashes.
+str win32_program_path(arena *memory);
+// The system's wording of an error code. Valid until this thread's next call.
+const char *win32_error_text(DWORD code);
+
+// Full access for this account, administrators and SYSTEM, and none for others. Prepared by os_start.
+void win32_security_start(void);
+SECURITY_ATTRIBUTES *win32_private_object(void);
+// The same, passed on to what the folder holds.
+SECURITY_ATTRIBUTES *win32_private_folder(void);
+// Whether this process's account made the file.
+bool win32_is_ours(HANDLE file);
+
+// Hands a signal to the loop, from any thread.
+void win32_signal_post(os_signal signal);
+// Lets Event Viewer find the text of our events. Only administrators may.
+bool win32_event_source_register(failure *why);
+
+static inline void win32_close(HANDLE handle)
+{
+    if (handle && handle != INVALID_HANDLE_VALUE)
+        CloseHandle(handle);
+}

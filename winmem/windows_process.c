@@ -1,0 +1,55 @@
+// A winmem_process is the process's handle, which also keeps its id from being used again.
+#include "winmem/winmem.h"
+
+#include <windows.h>
+
+#include <psapi.h>
+
+#define TICKS_PER_MS 10000
+
+// No live process has 0 of anything, so that is a system which does not count it.
+static uint64_t known(uint64_t reading)
+{
+    return reading ? reading : UNKNOWN;
+}
+
+winmem_process *winmem_process_open(uint32_t pid)
+{
+    return OpenProcess(PROCESS_QUERY_LIMITED_INFORMATION | SYNCHRONIZE, FALSE, pid);
+}
+
+void winmem_process_close(winmem_process *process)
+{
+    if (process)
+        CloseHandle(process);
+}
+
+bool winmem_process_usage(winmem_process *process, winmem_usage *usage)
+{
+    // The counters of a process that has ended can still be read.
+    PROCESS_MEMORY_COUNTERS_EX counters = {.cb = sizeof counters};
+    if (!GetProcessMemoryInfo(process, (PROCESS_MEMORY_COUNTERS *)&counters, sizeof counters) ||
+        WaitForSingleObject(process, 0) != WAIT_TIMEOUT)
+        return false;
+    *usage = (winmem_usage){known(counters.PrivateUsage), known(counters.WorkingSetSize)};
+    return true;
+}
+
+uint64_t winmem_process_handles(winmem_process *process)
+{
+    DWORD count = 0;
+    return GetProcessHandleCount(process, &count) ? known(count) : UNKNOWN;
+}
+
+static uint64_t ticks(FILETIME time)
+{
+    return (uint64_t)time.dwHighDateTime << 32 | time.dwLowDateTime;
+}
+
+uint64_t winmem_process_cpu_ms(winmem_process *process)
+{
+    FILETIME created, exited, kernel, user;
+    if (!GetProcessTimes(process, &created, &exited, &kernel, &user))
+        return UNKNOWN;
+    return (ticks(kernel) + ticks(user)) / TICKS_PER_MS;
+}
