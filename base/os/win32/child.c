@@ -5,6 +5,7 @@
 // is freed once that report has arrived and the owner has stopped it.
 #include "base/os/child.h"
 
+#include "base/log.h"
 #include "base/loop.h"
 #include "base/mem.h"
 #include "base/os/thread.h"
@@ -13,6 +14,8 @@
 
 #include <stdlib.h>
 
+#define KILLED_CODE ERROR_PROCESS_ABORTED
+#define CRASH_LINES_PER_SECOND 2
 #define PIECE_BYTES 4096
 #define LONGEST_LINE 2048
 #define MAX_RUN_OUTPUT_BYTES ((size_t)4 << 20)
@@ -93,23 +96,23 @@ static bool create_process(os_child *child, HANDLE input, HANDLE output)
                         .hStdError = output},
         .lpAttributeList = mem_zeroed(list_bytes),
     };
-    LPPROC_THREAD_ATTRIBUTE_LIST list = startup.lpAttributeList;
-    INVARIANT(InitializeProcThreadAttributeList(list, 2, 0, &list_bytes));
+    LPPROC_THREAD_ATTRIBUTE_LIST attributes = startup.lpAttributeList;
+    INVARIANT(InitializeProcThreadAttributeList(attributes, 2, 0, &list_bytes));
     DWORD flags = EXTENDED_STARTUPINFO_PRESENT | CREATE_UNICODE_ENVIRONMENT | DETACHED_PROCESS;
     PROCESS_INFORMATION made;
-    bool created =
-        UpdateProcThreadAttribute(list, 0, PROC_THREAD_ATTRIBUTE_HANDLE_LIST, inherited, sizeof inherited, NULL,
-                                  NULL) &&
-        UpdateProcThreadAttribute(list, 0, PROC_THREAD_ATTRIBUTE_JOB_LIST, &child->job, sizeof(HANDLE), NULL, NULL) &&
-        CreateProcessW(child->program, child->command_line, NULL, NULL, TRUE, flags, child->environment, child->folder,
-                       &startup.StartupInfo, &made);
+    bool created = UpdateProcThreadAttribute(attributes, 0, PROC_THREAD_ATTRIBUTE_HANDLE_LIST, inherited,
+                                             sizeof inherited, NULL, NULL) &&
+                   UpdateProcThreadAttribute(attributes, 0, PROC_THREAD_ATTRIBUTE_JOB_LIST, &child->job, sizeof(HANDLE),
+                                             NULL, NULL) &&
+                   CreateProcessW(child->program, child->command_line, NULL, NULL, TRUE, flags, child->environment,
+                                  child->folder, &startup.StartupInfo, &made);
     if (created) {
         CloseHandle(made.hThread);
         child->process = made.hProcess;
         InterlockedExchange(&child->pid, (LONG)made.dwProcessId);
     }
-    DeleteProcThreadAttributeList(list);
-    free(list);
+    DeleteProcThreadAttributeList(attributes);
+    free(attributes);
     return created;
 }
 
@@ -118,7 +121,7 @@ static void CALLBACK on_process_end(void *context, BOOLEAN timed_out)
 {
     os_child *child = context;
     child->timed_out = timed_out;
-    TerminateJobObject(child->job, 1);
+    TerminateJobObject(child->job, KILLED_CODE);
 }
 
 static bool launch(os_child *child, DWORD timeout_ms)
@@ -135,7 +138,7 @@ static bool launch(os_child *child, DWORD timeout_ms)
     win32_close(input);
     win32_close(writer);
     if (!launched || InterlockedOr(&child->doomed, 0))
-        TerminateJobObject(child->job, 1);
+        TerminateJobObject(child->job, KILLED_CODE);
     return launched;
 }
 
@@ -160,6 +163,8 @@ static const char *describe_end(os_child *child)
 {
     if (child->start_error)
         return arena_format(&child->memory, "could not start: %s", win32_error_text(child->start_error)).data;
+    if (child->exit_code == KILLED_CODE)
+        return "was killed";
     return windows_exit_text(&child->memory, child->exit_code).data;
 }
 
@@ -182,11 +187,21 @@ static void on_piece(void *context)
     SetEvent(child->piece_taken);
 }
 
+// A dying process's sockets close before it is known to have ended, so its owner has often let go of it by then.
+static void log_unheard_crash(os_child *child)
+{
+    static log_limit limit;
+    if (child->exit_code && child->exit_code != KILLED_CODE && log_allows(&limit, CRASH_LINES_PER_SECOND))
+        log_line(LOG_LEVEL_WARNING, "process %lu %s", (DWORD)child->pid, describe_end(child));
+}
+
 static void on_end(void *context)
 {
     os_child *child = context;
     pass_line(child);
-    if (!child->stopped)
+    if (child->stopped)
+        log_unheard_crash(child);
+    else
         child->spec.on_exit(child->spec.owner, describe_end(child));
     child->ended = true;
     if (child->stopped)
@@ -223,7 +238,7 @@ uint32_t os_child_pid(const os_child *child)
 void os_child_kill_member(os_child *child, uint32_t pid)
 {
     if (pid && pid == os_child_pid(child))
-        TerminateJobObject(child->job, 1);
+        TerminateJobObject(child->job, KILLED_CODE);
 }
 
 void os_child_stop(os_child *child)
@@ -231,7 +246,7 @@ void os_child_stop(os_child *child)
     child->stopped = true;
     // The thread looks at this once the process exists.
     InterlockedExchange(&child->doomed, 1);
-    TerminateJobObject(child->job, 1);
+    TerminateJobObject(child->job, KILLED_CODE);
     if (child->ended)
         child_free(child);
 }

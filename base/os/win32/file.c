@@ -123,7 +123,7 @@ os_file os_file_open(const char *path, os_file_info *info)
         return (os_file)file;
     win32_close(file);
     if (info->kind == OS_FILE_DIRECTORY)
-        SetLastError(ERROR_DIRECTORY_NOT_SUPPORTED);
+        SetLastError(ERROR_BAD_FILE_TYPE);
     return OS_NO_FILE;
 }
 
@@ -243,6 +243,34 @@ bool os_file_read_all(const char *path, size_t max_bytes, buf *content, failure 
     win32_close(file);
     arena_free(&memory);
     return whole;
+}
+
+bool os_file_make_folder(const char *path)
+{
+    arena memory = {0};
+    const wchar_t *wide = win32_path(&memory, path);
+    bool made = wide && CreateDirectoryW(wide, NULL);
+    arena_free(&memory);
+    return made;
+}
+
+bool os_file_write_all(const char *path, str content)
+{
+    arena memory = {0};
+    HANDLE file = create(win32_path(&memory, path), GENERIC_WRITE, CREATE_ALWAYS, FILE_ATTRIBUTE_NORMAL);
+    bool written = file != INVALID_HANDLE_VALUE && os_file_write((os_file)file, content);
+    win32_close(file);
+    arena_free(&memory);
+    return written;
+}
+
+bool os_file_remove(const char *path)
+{
+    arena memory = {0};
+    const wchar_t *wide = win32_path(&memory, path);
+    bool removed = wide && (os_file_look(path).kind == OS_FILE_DIRECTORY ? RemoveDirectoryW(wide) : DeleteFileW(wide));
+    arena_free(&memory);
+    return removed;
 }
 
 const char *os_file_temporary_folder(void)
