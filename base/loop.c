@@ -93,7 +93,7 @@ bool loop_open(failure *why)
     return true;
 }
 
-static void run_deferred(void)
+void loop_run_deferred(void)
 {
     while (loop.deferred.first) {
         loop_task *task = LIST_OWNER(loop.deferred.first, loop_task, node);
@@ -104,7 +104,7 @@ static void run_deferred(void)
 
 void loop_run(void)
 {
-    for (run_deferred(); !loop.quitting; run_deferred())
+    for (loop_run_deferred(); !loop.quitting; loop_run_deferred())
         INVARIANT(event_base_loop(loop.base, EVLOOP_ONCE) == 0);
     loop.quitting = false;
 }
@@ -118,7 +118,7 @@ void loop_close(void)
 {
     allow_posts(false);
     run_posted();
-    run_deferred();
+    loop_run_deferred();
     loop_watch_free(loop.bell_watch);
     os_socket_close(loop.bell[0]);
     os_socket_close(loop.bell[1]);

@@ -27,6 +27,8 @@ typedef struct {
 
 void loop_defer(loop_task *task, loop_callback *callback, void *context);
 void loop_cancel(loop_task *task);
+// For shutting down, after loop_run has returned.
+void loop_run_deferred(void);
 
 // Fires once for each start. Timers and watches may be freed inside their own callback; freeing NULL does nothing.
 typedef struct loop_timer loop_timer;

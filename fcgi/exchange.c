@@ -24,9 +24,9 @@ static bool send_body(worker *php, str lead)
             return false;
         php->has_body |= piece.len > 0;
         php->body_sent = piece.len < BODY_PIECE_BYTES;
-        char header[RECORD_HEADER_BYTES];
+        char opening[RECORD_HEADER_BYTES];
         char end[RECORD_HEADER_BYTES];
-        str parts[] = {lead, record_header(RECORD_STDIN, piece.len, header), piece,
+        str parts[] = {lead, record_header(RECORD_STDIN, piece.len, opening), piece,
                        record_header(RECORD_STDIN, 0, end)};
         stream_write(&php->link, parts, piece.len && php->body_sent ? 4 : 3);
         lead.len = 0;

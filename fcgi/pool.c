@@ -292,6 +292,11 @@ static const char *outage(const pool *workers)
     return down && os_monotonic_ms() < workers->retry_ms ? workers->outage.text : NULL;
 }
 
+const char *pool_name(const pool *workers)
+{
+    return workers->program.name;
+}
+
 pool_report pool_look(const pool *workers)
 {
     const address *backend = &workers->program.backend;

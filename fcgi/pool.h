@@ -73,6 +73,7 @@ typedef struct {
     uint64_t returning_bytes; // of those, by workers that have been killed
 } pool_report;
 
+const char *pool_name(const pool *workers);
 pool_report pool_look(const pool *workers);
 
 typedef struct {

@@ -60,4 +60,7 @@ size_t client_count(void);
 // Closes the connection that is least missed: an idle or a slow one. False if all are being served.
 bool client_shed(void);
 void client_drain_all(void);
+// Whether every connection has been sent all that it will get.
+bool client_all_served(void);
+// For the end.
 void client_abort_all(void);

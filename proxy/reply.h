@@ -15,8 +15,8 @@ void reply_send_file(request *req, unsigned status, os_file file, uint64_t offse
 // Begins and ends the reply.
 void reply_send(request *req, unsigned status, str content_type, str body);
 
-// Answers with our own page for this outcome, or cuts off a reply that has begun. `detail` may be NULL; it is shown
-// to the client. Headers that were added before stay.
+// Answers with our own page for this outcome, or cuts off a reply that has begun. `detail` may be NULL; it is our own
+// text, shown to the client. Headers that were added before stay.
 void reply_refuse(request *req, outcome why, const char *detail);
 // The same with Retry-After.
 void reply_refuse_for(request *req, outcome why, unsigned retry_after_s);
@@ -28,6 +28,7 @@ void reply_consume(request *req, size_t count);
 // How many bytes wait to be peeked. The reply is over when it has ended and none do.
 uint64_t reply_pending(const request *req);
 
-str reply_reason(const request *req);
+// The standard phrase for a status; empty for one that has none.
+str reply_usual_reason(unsigned status);
 // The value for the Date header.
 str reply_date(void);

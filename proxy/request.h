@@ -42,6 +42,8 @@ typedef struct {
     bool has_body;       // false for HEAD, 204 and 304
     bool streaming;      // each piece must reach the client at once
     bool ended;          // nothing more will be written
+    bool offered;        // the transport has been told of it
+    bool awaits_drain;   // the writer has been told to wait
     uint64_t sent_bytes;
     str lent; // the writer's own bytes, offered to the transport before they are copied
     spool body;
@@ -51,7 +53,6 @@ typedef struct {
 struct request {
     arena memory;
     config *settings;
-    list_node node;
     loop_task disposal;
     const request_transport *transport;
     void *transport_data;
@@ -102,5 +103,7 @@ bool request_is_safe(const request *req);
 void request_hold(request *req, const request_handler *handler, void *handler_data);
 void request_let_go(request *req);
 
+// The heap that the request holds, apart from its spools.
+size_t request_held_bytes(const request *req);
 // How many requests exist.
 size_t request_live_count(void);

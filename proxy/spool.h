@@ -23,6 +23,8 @@ void spool_add_in_memory(spool *queue, str bytes);
 // Makes an empty spool hold this part of a file, which it will close.
 void spool_adopt(spool *queue, os_file file, uint64_t offset, uint64_t length);
 
+// Whether its file has taken half of the cap. A writer that can wait should then leave the rest to others.
+bool spool_has_had_its_share(const spool *queue);
 uint64_t spool_length(const spool *queue);
 // Up to max_bytes from `offset` on, valid until any spool is next used. False if the file cannot be read.
 bool spool_peek(spool *queue, uint64_t offset, size_t max_bytes, str *bytes);

@@ -1,0 +1,121 @@
+// Turns the settings' pools into running ones, and keeps them across reloads by name.
+#include "proxy/php_setup.h"
+#include "proxy/php_state.h"
+
+#include "base/os/system.h"
+
+#include <string.h>
+
+#define WORKERS_PER_CORE 8
+#define FEWEST_AUTOMATIC_WORKERS 64
+#define MOST_AUTOMATIC_WORKERS 256
+// Even a forked child that was never used costs some, so a tiny machine gets fewer.
+#define MACHINE_BYTES_PER_WORKER (6 * MIB)
+
+pool *php_pool_at(size_t index)
+{
+    for (size_t slot = 0; slot < php.slot_count; slot++)
+        if (php.slots[slot].workers && !index--)
+            return php.slots[slot].workers;
+    return NULL;
+}
+
+unsigned pools_find(const char *name)
+{
+    for (unsigned slot = 0; slot < php.slot_count; slot++)
+        if (php.slots[slot].workers && strcmp(pool_name(php.slots[slot].workers), name) == 0)
+            return slot;
+    return LIMITER_MAX_POOLS;
+}
+
+void pools_free_dropped(void)
+{
+    for (pool_slot *slot = php.slots; slot < php.slots + php.slot_count; slot++) {
+        if (slot->workers && slot->dropped && !slot->jobs) {
+            pool_free(slot->workers);
+            *slot = (pool_slot){0};
+        }
+    }
+}
+
+static bool plan_pool(const pool_config *given, arena *memory, pool_program *program, php_facts *facts, failure *why)
+{
+    *program = (pool_program){.name = given->name,
+                              .backend = given->backend,
+                              .ini = given->ini,
+                              .environment = given->environment,
+                              .max_workers = (size_t)given->max_workers,
+                              .keep_connections = given->max_workers > 0};
+    if (given->backend.family != ADDRESS_NONE)
+        return true;
+    if (!os_find_php(memory, given->binary, &program->binary, why) || !launch_probe(program, facts, why))
+        return false;
+    program->fingerprint = facts->fingerprint;
+    program->has_file_cache = facts->has_file_cache;
+    program->has_cache_id = facts->has_cache_id;
+    return true;
+}
+
+bool php_make_plan(const config *settings, php_plan *plan, failure *why)
+{
+    for (size_t i = 0; i < settings->pool_count; i++)
+        if (!plan_pool(&settings->pools[i], &plan->memory, &plan->programs[i], &plan->facts[i], why))
+            return false;
+    return true;
+}
+
+bool php_has_room_for(const config *settings, failure *why)
+{
+    if (php_pool_at(LIMITER_MAX_POOLS - settings->pool_count))
+        return fail(why, "too many pools from earlier settings are still finishing their requests; try again later");
+    return true;
+}
+
+static size_t automatic_ceiling(const pool_program *program, uint64_t machine_bytes)
+{
+    uint64_t workers = clamp(WORKERS_PER_CORE * os_core_count(), FEWEST_AUTOMATIC_WORKERS, MOST_AUTOMATIC_WORKERS);
+    if (program->backend.family == ADDRESS_NONE)
+        workers = clamp(machine_bytes / MACHINE_BYTES_PER_WORKER, WORKERS_PER_CORE, workers);
+    return (size_t)workers;
+}
+
+static pool_slot *configure_pool(const pool_config *given, const pool_program *program)
+{
+    static const pool_events events = {watch_poke, watch_on_leak};
+    pool_limits limits = {.min_workers = given->min_workers,
+                          .max_requests = given->max_requests,
+                          .max_age_ms = given->max_age_ms,
+                          .idle_timeout_ms = given->idle_timeout_ms,
+                          .max_memory_bytes = given->max_worker_memory_bytes,
+                          .max_handles = given->max_worker_handles,
+                          .start_rate = given->start_rate};
+    size_t index = pools_find(given->name);
+    if (index < LIMITER_MAX_POOLS) {
+        pool_configure(php.slots[index].workers, program, &limits);
+        return &php.slots[index];
+    }
+    index = 0;
+    while (php.slots[index].workers)
+        index++;
+    php.slot_count = (size_t)most(php.slot_count, index + 1);
+    php.slots[index].workers = pool_new(program, &limits, &events);
+    return &php.slots[index];
+}
+
+void php_configure_pools(const php_plan *plan, uint64_t machine_bytes, bool recycle)
+{
+    const config *settings = proxy_settings();
+    for (size_t slot = 0; slot < php.slot_count; slot++)
+        php.slots[slot].dropped = true;
+    for (size_t i = 0; i < settings->pool_count; i++) {
+        pool_program program = plan->programs[i];
+        if (!program.max_workers)
+            program.max_workers = automatic_ceiling(&program, machine_bytes);
+        pool_slot *slot = configure_pool(&settings->pools[i], &program);
+        slot->dropped = false;
+        slot->memory_limit_bytes = plan->facts[i].memory_limit_bytes;
+        if (recycle)
+            pool_recycle(slot->workers);
+    }
+    pools_free_dropped();
+}

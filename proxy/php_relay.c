@@ -1,0 +1,222 @@
+// A running PHP request: its body goes to the worker, and the worker's output becomes the reply.
+#include "proxy/php_state.h"
+
+#include "base/log.h"
+#include "base/os/clock.h"
+#include "fcgi/cgi_head.h"
+#include "fcgi/exchange.h"
+#include "proxy/cgi_variables.h"
+#include "proxy/reply.h"
+#include "proxy/static.h"
+
+#define MAX_ATTEMPTS 4
+// Output that nobody wants is drained, since PHP cannot be told to stop. Past these it is taken for endless.
+#define ENDLESS_AFTER_MS 5000
+#define ENDLESS_AFTER_BYTES (256 * MIB)
+#define ERROR_LINES_PER_SECOND 200
+
+static void break_off(job *work, retirement reason, outcome why, const char *cause)
+{
+    if (work->php)
+        exchange_break_off(work->php, reason);
+    job_fail(work, TICKET_ABANDONED, why, cause);
+}
+
+static bool next_body(void *owner, size_t max_bytes, str *bytes)
+{
+    job *work = owner;
+    bool read = spool_peek(&work->req->body, work->body_offset, max_bytes, bytes);
+    work->body_offset += bytes->len;
+    return read;
+}
+
+static bool is_stream(header_list *headers)
+{
+    bool unbuffered = str_equal_nocase(headers_value(headers, STR("X-Accel-Buffering")), STR("no"));
+    headers_remove(headers, STR("X-Accel-Buffering"));
+    return unbuffered || str_starts_nocase(headers_value(headers, STR("Content-Type")), STR("text/event-stream"));
+}
+
+static bool expects_body(const request *req, unsigned status)
+{
+    return status != 204 && status != 304 && !str_equal(req->method, STR("HEAD"));
+}
+
+// `whole_body_bytes` is UNKNOWN while more may come. Returns what is wrong, or NULL.
+static const char *begin_reply(job *work, str text, uint64_t whole_body_bytes)
+{
+    request *req = work->req;
+    cgi_head head;
+    const char *fault = cgi_head_parse(arena_copy(&req->memory, text), &req->memory, &head);
+    if (fault)
+        return fault;
+    req->outcome = OUTCOME_PHP;
+    req->reply.headers = head.headers;
+    if (static_handle_sendfile(req))
+        return NULL;
+    work->unsent_bytes = expects_body(req, head.status) ? head.length : UNKNOWN;
+    if (work->unsent_bytes != UNKNOWN && whole_body_bytes < work->unsent_bytes) {
+        req->reply.headers = (header_list){0};
+        return "its body is shorter than its Content-Length";
+    }
+    req->reply.reason = head.reason;
+    req->reply.streaming = is_stream(&req->reply.headers);
+    reply_begin(req, head.status, head.length);
+    return NULL;
+}
+
+// Takes the head off the front of *bytes, and begins the reply once it is whole.
+static const char *read_head(job *work, str *bytes, bool last)
+{
+    size_t searched = work->head.len;
+    if (searched)
+        buf_add(&work->head, *bytes);
+    str text = searched ? buf_view(&work->head) : *bytes;
+    size_t length = cgi_head_length(text, searched);
+    if ((length ? length : text.len) > CGI_HEAD_MAX_BYTES)
+        return "its head is too large";
+    if (!length) {
+        if (!searched)
+            buf_add(&work->head, *bytes);
+        return last ? "it ended before its head did" : NULL;
+    }
+    *bytes = str_skip(*bytes, length - searched);
+    const char *fault = begin_reply(work, str_first(text, length), last ? bytes->len : UNKNOWN);
+    buf_free(&work->head);
+    return fault;
+}
+
+static void discard(job *work, size_t count, uint64_t now_ms)
+{
+    const request *req = work->req;
+    if (!work->deserted_ms)
+        work->deserted_ms = now_ms;
+    work->discarded_bytes += count;
+    // A script that has sent its whole reply and works on is not streaming, whatever it prints.
+    bool cut_short = !req->reply.ended || !req->reply.has_body;
+    bool goes_on = now_ms - work->deserted_ms >= ENDLESS_AFTER_MS || work->discarded_bytes >= ENDLESS_AFTER_BYTES;
+    if (work->php && cut_short && (req->reply.streaming || (work->claim.safe && goes_on))) {
+        exchange_break_off(work->php, RETIRE_ABANDONED);
+        job_end(work, TICKET_ABANDONED);
+    }
+}
+
+static void relay(job *work, str bytes, bool last)
+{
+    request *req = work->req;
+    if (!req->transport || req->reply.ended) {
+        discard(work, bytes.len, os_monotonic_ms());
+        return;
+    }
+    if (work->unsent_bytes != UNKNOWN) {
+        bytes = str_first(bytes, (size_t)least(work->unsent_bytes, bytes.len));
+        work->unsent_bytes -= bytes.len;
+        if (last && work->unsent_bytes) {
+            break_off(work, RETIRE_GARBLED, OUTCOME_BACKEND_GARBLED, "its body is shorter than its Content-Length");
+            return;
+        }
+        last = !work->unsent_bytes;
+    }
+    if (!work->php) {
+        reply_write(req, bytes, last);
+        return;
+    }
+    // Once it has begun, a reply is timed by its silence.
+    work->deadline_ms = os_monotonic_ms() + req->found.timeout_ms;
+    if (!reply_write(req, bytes, last) && !last) {
+        work->paused = true;
+        exchange_pause(work->php, true);
+    }
+}
+
+static void on_output(void *owner, str bytes, bool last)
+{
+    job *work = owner;
+    request *req = work->req;
+    if (last)
+        work->php = NULL;
+    const char *fault = req->reply.status ? NULL : read_head(work, &bytes, last);
+    if (fault)
+        break_off(work, RETIRE_GARBLED, OUTCOME_BACKEND_GARBLED, fault);
+    else if (req->reply.status)
+        relay(work, bytes, last);
+    if (last && req->handler)
+        job_end(work, TICKET_FINISHED);
+}
+
+static void on_error_output(void *owner, str bytes)
+{
+    static log_limit limit;
+    const request *req = ((job *)owner)->req;
+    while (bytes.len) {
+        str line = str_cut(&bytes, '\n');
+        line.len -= str_ends(line, STR("\r"));
+        if (line.len && log_allows(&limit, ERROR_LINES_PER_SECOND))
+            log_private(LOG_LEVEL_WARNING, "request %s, %.*s %.*s: %.*s", req->id, STR_ARG(req->method),
+                        STR_ARG(str_first(req->found.path, 200)), STR_ARG(line));
+    }
+}
+
+static void on_fault(void *owner, exchange_fault fault)
+{
+    job *work = owner;
+    work->php = NULL;
+    if (fault == EXCHANGE_GARBLED) {
+        job_fail(work, TICKET_CRASHED, OUTCOME_BACKEND_GARBLED, "it does not speak FastCGI, or refused the request");
+    } else if (fault == EXCHANGE_DIED || work->attempts == MAX_ATTEMPTS) {
+        job_fail(work, TICKET_CRASHED, OUTCOME_BACKEND_DIED, NULL);
+    } else {
+        ticket *claim = &work->claim;
+        limiter_leave(php.gate, claim, TICKET_ABANDONED, os_monotonic_ms());
+        *claim = (ticket){.pool = claim->pool, .safe = claim->safe, .priority = claim->priority};
+        job_enqueue(work);
+    }
+}
+
+static void on_size(void *owner, uint64_t held_bytes)
+{
+    limiter_observe(php.gate, &((job *)owner)->claim, held_bytes, os_monotonic_ms());
+}
+
+static bool wants_size(void *owner)
+{
+    return limiter_wants_measure(&((job *)owner)->claim, os_monotonic_ms());
+}
+
+void relay_start(job *work, worker *chosen)
+{
+    static const exchange_events events = {next_body, on_output, on_error_output, on_fault, on_size, wants_size};
+    static buf params;
+    buf_clear(&params);
+    if (!cgi_variables_write(work->req, exchange_keeps_connection(chosen), &params)) {
+        job_fail(work, TICKET_ABANDONED, OUTCOME_HEAD_TOO_LARGE, "FastCGI cannot carry a value of over 64K");
+        return;
+    }
+    work->php = chosen;
+    work->attempts++;
+    work->body_offset = 0;
+    work->deadline_ms = work->claim.started_ms + work->req->found.timeout_ms;
+    exchange_terms terms = {&events, work, work->claim.safe, limiter_route_id(&work->claim),
+                            limiter_route_name(&work->claim)};
+    exchange_start(chosen, buf_view(&params), &terms);
+}
+
+void relay_resume(job *work)
+{
+    if (!work->paused || !work->php)
+        return;
+    work->paused = false;
+    work->deadline_ms = os_monotonic_ms() + work->req->found.timeout_ms;
+    exchange_pause(work->php, false);
+}
+
+void relay_check_deadlines(uint64_t now_ms)
+{
+    LIST_EACH (work, &php.running, job, node) {
+        const request *req = work->req;
+        if (req->found.timeout_ms && now_ms >= work->deadline_ms && !work->paused)
+            break_off(work, RETIRE_TIMEOUT, OUTCOME_TIMEOUT, NULL);
+        else if (req->reply.streaming && !req->transport)
+            discard(work, 0, now_ms);
+    }
+}

@@ -1,0 +1,191 @@
+// Keeps the limiter informed: samples the workers and the machine, often while PHP runs and seldom while it is idle,
+// and does what the limiter then asks for.
+#include "proxy/php_setup.h"
+#include "proxy/php_state.h"
+
+#include "base/log.h"
+#include "base/os/clock.h"
+#include "base/os/system.h"
+#include "fcgi/exchange.h"
+
+#define IDLE_SAMPLE_MS 1000
+#define STALE_MS 50
+
+static struct {
+    memory_reader *read_memory;
+    loop_timer *timer;
+    loop_task dispatch;
+    uint64_t read_ms;
+    memory_level logged_level;
+    bool leak_logged, sampling;
+} watch;
+
+limiter *php_limiter(void)
+{
+    return php.gate;
+}
+
+static void log_changes(const limiter_report *report)
+{
+    static log_limit limit;
+    const memory_reading *reading = &report->reading;
+    if (report->level != watch.logged_level && log_allows(&limit, 4))
+        log_line(report->level == LEVEL_NORMAL ? LOG_LEVEL_INFO : LOG_LEVEL_WARNING,
+                 "the memory level is now %s: %u of %u MB are used (%s); pressure begins at %u and critical at %u",
+                 limiter_level_name(report->level),
+                 (unsigned)(excess(reading->total_bytes, reading->available_bytes) / MIB),
+                 (unsigned)(reading->total_bytes / MIB), reading->source, (unsigned)(report->pressure_bytes / MIB),
+                 (unsigned)(report->critical_bytes / MIB));
+    if (watch.leak_logged && !report->leak_suspected)
+        log_line(LOG_LEVEL_INFO, "no leak has shown for limiter.leak_hold, so the suspicion is cleared");
+    watch.logged_level = report->level;
+    watch.leak_logged = report->leak_suspected;
+}
+
+void watch_on_leak(uint64_t route_id, bool handles, uint64_t amount)
+{
+    static log_limit limit;
+    const char *name = limiter_suspect(php.gate, route_id, handles ? LEAK_HANDLES : LEAK_MEMORY, os_monotonic_ms());
+    if (name && log_allows(&limit, LEAK_KIND_COUNT * 4))
+        log_line(LOG_LEVEL_WARNING, "a %s leak is suspected in %s: what a worker keeps between requests rose by %u%s",
+                 handles ? "handle" : "memory", name, (unsigned)(handles ? amount : amount / MIB),
+                 handles ? "" : " MB");
+}
+
+static void take_reading(uint64_t now_ms)
+{
+    uint64_t held_bytes = 0;
+    uint64_t returning_bytes = 0;
+    // Workers first: what they grow by before the machine is read is then counted twice, not missed.
+    for (size_t i = 0; php_pool_at(i); i++) {
+        pool_sample(php_pool_at(i), now_ms);
+        pool_report report = pool_look(php_pool_at(i));
+        held_bytes += report.held_bytes;
+        returning_bytes += report.returning_bytes;
+    }
+    memory_reading reading = {0};
+    if (!watch.read_memory(&reading))
+        return;
+    uint64_t budget_bytes = proxy_settings()->memory_limits.budget_bytes;
+    if (budget_bytes && excess(budget_bytes, held_bytes) < reading.available_bytes)
+        reading = (memory_reading){"budget", budget_bytes, excess(budget_bytes, held_bytes), 0};
+    reading.returning_bytes = returning_bytes;
+    watch.read_ms = now_ms;
+    limiter_take_reading(php.gate, &reading, now_ms);
+}
+
+static void relieve(const limiter_report *report, uint64_t now_ms)
+{
+    static const pool_squeeze squeezes[LEVEL_COUNT] = {POOL_RELAXED, POOL_SQUEEZED, POOL_CRITICAL};
+    uint64_t wanted_bytes = excess(report->wanted_bytes, report->reading.returning_bytes);
+    for (size_t i = 0; php_pool_at(i); i++)
+        wanted_bytes =
+            excess(wanted_bytes, pool_relieve(php_pool_at(i), squeezes[report->level], wanted_bytes, now_ms));
+}
+
+static bool is_busy(void)
+{
+    for (size_t i = 0; php_pool_at(i); i++)
+        if (pool_is_active(php_pool_at(i)))
+            return true;
+    return php.waiting.count > 0;
+}
+
+static void on_sample(void *unused)
+{
+    uint64_t now_ms = os_monotonic_ms();
+    take_reading(now_ms);
+    relay_check_deadlines(now_ms);
+    limiter_dispatch(php.gate, now_ms);
+    jobs_review_waiting(now_ms);
+    limiter_report report = limiter_look(php.gate, now_ms);
+    log_changes(&report);
+    relieve(&report, now_ms);
+    pools_free_dropped();
+    watch.sampling = is_busy();
+    loop_timer_start(watch.timer, watch.sampling ? limiter_sample_interval_ms(php.gate) : IDLE_SAMPLE_MS);
+}
+
+static void on_dispatch(void *unused)
+{
+    limiter_dispatch(php.gate, os_monotonic_ms());
+}
+
+void watch_refresh(void)
+{
+    uint64_t now_ms = os_monotonic_ms();
+    if (!watch.sampling && now_ms - watch.read_ms >= STALE_MS)
+        take_reading(now_ms);
+}
+
+void watch_poke(void)
+{
+    loop_defer(&watch.dispatch, on_dispatch, NULL);
+    if (watch.sampling)
+        return;
+    watch.sampling = true;
+    loop_timer_start(watch.timer, limiter_sample_interval_ms(php.gate));
+}
+
+limiter_report php_look(void)
+{
+    watch_refresh();
+    return limiter_look(php.gate, os_monotonic_ms());
+}
+
+static limiter_line line_from(memory_line line)
+{
+    return (limiter_line){.automatic = line.kind == LINE_AUTO,
+                          .share_left = line.kind == LINE_PERCENT_USED ? 1 - line.percent_used / 100 : 0,
+                          .bytes_left = line.kind == LINE_BYTES_LEFT ? line.bytes_left : 0};
+}
+
+void php_configure_limiter(void)
+{
+    const config *settings = proxy_settings();
+    const limiter_config *given = &settings->limiter;
+    limiter_settings wanted = {.rate = given->rate,
+                               .leaky_rate = given->leaky_rate,
+                               .burst = given->burst,
+                               .leaky_capacity = given->leaky_capacity,
+                               .pace_all = given->pace_all,
+                               .read_only_on_leak = given->read_only_on_leak,
+                               .dry_run = given->dry_run,
+                               .max_wait_ms = given->max_wait_ms,
+                               .max_queue = given->max_queue,
+                               .leak_hold_ms = given->leak_hold_ms,
+                               .unknown_cost_bytes = given->unknown_cost_bytes,
+                               .pressure = line_from(settings->memory_limits.pressure),
+                               .critical = line_from(settings->memory_limits.critical)};
+    uint64_t now_ms = os_monotonic_ms();
+    if (php.gate)
+        limiter_configure(php.gate, &wanted, now_ms);
+    else
+        php.gate = limiter_new(&wanted, &php_limiter_host, os_random_seed(), now_ms);
+    take_reading(now_ms);
+    watch_poke();
+}
+
+void php_open(memory_reader *read_memory)
+{
+    watch.read_memory = read_memory;
+    watch.timer = loop_timer_new(on_sample, NULL);
+}
+
+void php_close(void)
+{
+    LIST_EACH (work, &php.running, job, node) {
+        exchange_break_off(work->php, RETIRE_TIMEOUT);
+        job_end(work, TICKET_ABANDONED);
+    }
+    LIST_EACH (work, &php.waiting, job, node)
+        job_end(work, TICKET_ABANDONED);
+    for (size_t slot = 0; slot < php.slot_count; slot++)
+        php.slots[slot].dropped = true;
+    pools_free_dropped();
+    if (php.gate)
+        limiter_free(php.gate);
+    php.gate = NULL;
+    loop_cancel(&watch.dispatch);
+    loop_timer_free(watch.timer);
+}

@@ -1,0 +1,175 @@
+#include "proxy/reply.h"
+
+#include "base/number.h"
+#include "base/os/clock.h"
+#include "proxy/gzip.h"
+#include "proxy/policy.h"
+
+void reply_add_header(request *req, str name, str value)
+{
+    headers_add(&req->reply.headers, &req->memory, name, value);
+}
+
+static void fix_head(request *req, unsigned status, uint64_t length)
+{
+    reply *out = &req->reply;
+    INVARIANT(!out->status && status);
+    out->status = status;
+    out->length = status == 204 || status == 304 ? UNKNOWN : length;
+    out->has_body = status != 204 && status != 304 && !str_equal(req->method, STR("HEAD"));
+    policy_add_headers(req);
+}
+
+void reply_begin(request *req, unsigned status, uint64_t length)
+{
+    fix_head(req, status, length);
+    req->reply.gzip = gzip_begin(req);
+}
+
+static void offer(request *req)
+{
+    req->reply.offered = true;
+    req->transport->on_reply(req);
+}
+
+static bool keep_unsent(request *req)
+{
+    reply *out = &req->reply;
+    str unsent = out->lent;
+    out->lent.len = 0;
+    if (!req->transport || !unsent.len || (!spool_has_had_its_share(&out->body) && spool_add(&out->body, unsent)))
+        return true;
+    spool_add_in_memory(&out->body, unsent);
+    out->awaits_drain = true;
+    return false;
+}
+
+bool reply_write(request *req, str bytes, bool last)
+{
+    static buf compressed;
+    reply *out = &req->reply;
+    if (!req->transport || out->ended)
+        return true;
+    if (!out->has_body) {
+        bytes.len = 0;
+    } else if (out->gzip) {
+        buf_clear(&compressed);
+        gzip_add(out->gzip, bytes, last, &compressed);
+        bytes = buf_view(&compressed);
+    }
+    if (out->has_body && last && !out->offered && out->length == UNKNOWN)
+        out->length = bytes.len;
+    out->ended = last || !out->has_body;
+    out->lent = bytes;
+    offer(req);
+    return keep_unsent(req);
+}
+
+void reply_send_file(request *req, unsigned status, os_file file, uint64_t offset, uint64_t length)
+{
+    fix_head(req, status, length);
+    if (req->transport && req->reply.has_body)
+        spool_adopt(&req->reply.body, file, offset, length);
+    else
+        os_file_close(file);
+    req->reply.ended = true;
+    if (req->transport)
+        offer(req);
+}
+
+void reply_send(request *req, unsigned status, str content_type, str body)
+{
+    reply_add_header(req, STR("Content-Type"), content_type);
+    reply_begin(req, status, body.len);
+    reply_write(req, body, true);
+}
+
+uint64_t reply_pending(const request *req)
+{
+    return spool_length(&req->reply.body) + req->reply.lent.len;
+}
+
+bool reply_peek(request *req, size_t max_bytes, str *bytes)
+{
+    if (spool_length(&req->reply.body))
+        return spool_peek(&req->reply.body, 0, max_bytes, bytes);
+    *bytes = str_first(req->reply.lent, max_bytes);
+    return true;
+}
+
+void reply_consume(request *req, size_t count)
+{
+    reply *out = &req->reply;
+    out->sent_bytes += count;
+    if (spool_length(&out->body))
+        spool_consume(&out->body, count);
+    else
+        out->lent = str_skip(out->lent, count);
+    if (out->awaits_drain && !reply_pending(req)) {
+        out->awaits_drain = false;
+        if (req->handler)
+            req->handler->on_drained(req);
+    }
+}
+
+str reply_date(void)
+{
+    static char text[40];
+    static str date;
+    static uint64_t made_s;
+    uint64_t now_s = os_wall_ms() / 1000;
+    if (now_s != made_s || !date.len) {
+        struct tm utc = os_utc(now_s);
+        date = (str){text, strftime(text, sizeof text, "%a, %d %b %Y %H:%M:%S GMT", &utc)};
+        made_s = now_s;
+    }
+    return date;
+}
+
+str reply_usual_reason(unsigned status)
+{
+    static const struct {
+        unsigned status;
+        str phrase;
+    } reasons[] = {{200, STR_INIT("OK")},
+                   {201, STR_INIT("Created")},
+                   {202, STR_INIT("Accepted")},
+                   {204, STR_INIT("No Content")},
+                   {206, STR_INIT("Partial Content")},
+                   {207, STR_INIT("Multi-Status")},
+                   {301, STR_INIT("Moved Permanently")},
+                   {302, STR_INIT("Found")},
+                   {303, STR_INIT("See Other")},
+                   {304, STR_INIT("Not Modified")},
+                   {307, STR_INIT("Temporary Redirect")},
+                   {308, STR_INIT("Permanent Redirect")},
+                   {400, STR_INIT("Bad Request")},
+                   {401, STR_INIT("Unauthorized")},
+                   {403, STR_INIT("Forbidden")},
+                   {404, STR_INIT("Not Found")},
+                   {405, STR_INIT("Method Not Allowed")},
+                   {406, STR_INIT("Not Acceptable")},
+                   {408, STR_INIT("Request Timeout")},
+                   {409, STR_INIT("Conflict")},
+                   {410, STR_INIT("Gone")},
+                   {412, STR_INIT("Precondition Failed")},
+                   {413, STR_INIT("Content Too Large")},
+                   {414, STR_INIT("URI Too Long")},
+                   {415, STR_INIT("Unsupported Media Type")},
+                   {416, STR_INIT("Range Not Satisfiable")},
+                   {417, STR_INIT("Expectation Failed")},
+                   {421, STR_INIT("Misdirected Request")},
+                   {422, STR_INIT("Unprocessable Content")},
+                   {429, STR_INIT("Too Many Requests")},
+                   {431, STR_INIT("Request Header Fields Too Large")},
+                   {500, STR_INIT("Internal Server Error")},
+                   {501, STR_INIT("Not Implemented")},
+                   {502, STR_INIT("Bad Gateway")},
+                   {503, STR_INIT("Service Unavailable")},
+                   {504, STR_INIT("Gateway Timeout")},
+                   {505, STR_INIT("HTTP Version Not Supported")}};
+    for (size_t i = 0; i < COUNT_OF(reasons); i++)
+        if (reasons[i].status == status)
+            return reasons[i].phrase;
+    return STR("");
+}
