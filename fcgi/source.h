@@ -8,6 +8,7 @@ typedef struct source source;
 // One worker's place in a source. The pool embeds it, zeroed, in the worker.
 typedef struct {
     address where; // set by `acquire`
+    bool died;     // set before `release`: the process ended by itself
     void *process; // the source's own
 } source_seat;
 

@@ -34,6 +34,7 @@ void supervisor_retire(worker *php, retirement reason)
     static log_limit limits[RETIRE_COUNT];
     bool routine =
         reason == RETIRE_REQUESTS || reason == RETIRE_AGE || reason == RETIRE_IDLE || reason == RETIRE_RECYCLE;
+    php->seat.died = reason == RETIRE_DIED;
     pool_totals.retired[reason]++;
     if (log_allows(&limits[reason], LINES_PER_SECOND))
         log_line(routine ? LOG_LEVEL_INFO : LOG_LEVEL_WARNING,

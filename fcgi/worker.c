@@ -75,6 +75,7 @@ static void fail_to_start(worker *php, const char *what, const char *cause)
 {
     failure why;
     fail(&why, "%s %s: %s", what, address_format(&php->seat.where).text, cause);
+    php->seat.died = true;
     pool_note_failure(php->workers, why.text);
     worker_close(php);
 }

@@ -56,6 +56,10 @@ bool reply_write(request *req, str bytes, bool last)
         buf_clear(&compressed);
         gzip_add(out->gzip, bytes, last, &compressed);
         bytes = buf_view(&compressed);
+        if (last) {
+            gzip_free(out->gzip);
+            out->gzip = NULL;
+        }
     }
     if (out->has_body && last && !out->offered && out->length == UNKNOWN)
         out->length = bytes.len;

@@ -63,8 +63,7 @@ static void finish(void *context)
     if (req->remote.family == ADDRESS_NONE)
         req->remote = req->peer;
     journal_record(req);
-    if (req->reply.gzip)
-        gzip_free(req->reply.gzip);
+    gzip_free(req->reply.gzip);
     spool_free(&req->body);
     spool_free(&req->reply.body);
     config_release(req->settings);
