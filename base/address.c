@@ -4,17 +4,27 @@
 #include <stdio.h>
 #include <string.h>
 
+// libevent reads IPv4 with sscanf, which would take signs and spaces, and wrap long numbers.
+static bool is_plainly_written(str text)
+{
+    size_t run = 0;
+    for (size_t i = 0; i < text.len; i++) {
+        run = text.data[i] == '.' || text.data[i] == ':' ? 0 : run + 1;
+        if (run > 4 || (run && !str_has(STR("0123456789abcdef"), ascii_lower(text.data[i]))))
+            return false;
+    }
+    return true;
+}
+
 static bool parse_ip(str text, address *parsed)
 {
     static const uint8_t mapped[12] = {[10] = 0xff, [11] = 0xff};
     char terminated[64];
-    if (text.len >= sizeof terminated || str_has(text, '\0'))
+    if (text.len >= sizeof terminated || !is_plainly_written(text))
         return false;
     (void)snprintf(terminated, sizeof terminated, "%.*s", STR_ARG(text));
     *parsed = (address){.family = str_has(text, ':') ? ADDRESS_IPV6 : ADDRESS_IPV4};
-    // libevent reads IPv4 with sscanf, which would take signs and spaces.
-    if (strspn(terminated, "0123456789abcdefABCDEF:.") != text.len ||
-        evutil_inet_pton(parsed->family == ADDRESS_IPV6 ? AF_INET6 : AF_INET, terminated, parsed->ip) != 1)
+    if (evutil_inet_pton(parsed->family == ADDRESS_IPV6 ? AF_INET6 : AF_INET, terminated, parsed->ip) != 1)
         return false;
     if (parsed->family == ADDRESS_IPV6 && memcmp(parsed->ip, mapped, sizeof mapped) == 0) {
         const uint8_t *ip = parsed->ip + sizeof mapped;

@@ -145,7 +145,8 @@ static void send_reply(session *http)
 static void on_reply(request *req)
 {
     session *http = req->transport_data;
-    http->keep_alive &= !http->reading;
+    // After a malformed request, what follows on the connection cannot be trusted either.
+    http->keep_alive &= !http->reading && req->outcome != OUTCOME_BAD_REQUEST;
     http->reading = false;
     send_reply(http);
 }
