@@ -1,0 +1,210 @@
+"""Supervision, against test_worker.exe. tests/tools/test_worker.c says what its queries do."""
+
+import shutil
+import signal
+import threading
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+from harness import processes, wait_until
+from wine_prefix import TEST_WORKER, native
+
+MIB = 1 << 20
+OWN = f"php.binary={native(TEST_WORKER)}"
+
+
+class Answer:
+    """What a worker says about itself."""
+
+    def __init__(self, reply):
+        assert reply.status == 200, reply
+        lines = [line.partition(" ")[::2] for line in reply.text.splitlines()]
+        self.pid = int(lines[0][1])
+        self.arguments = [text for kind, text in lines if kind == "argument"]
+        self.variables = [text for kind, text in lines if kind == "variable"]
+        self.settings = dict(text.split("=", 1) for text in self.arguments if text.startswith("opcache."))
+
+
+def ask(gate, query=""):
+    return Answer(gate.get(f"/index.php?{query}"))
+
+
+def occupy(gate, count):
+    """Has that many workers answer at once."""
+    release = gate.scratch / "release"
+    release.unlink(missing_ok=True)
+    clients = [gate.begin(f"/index.php?wait=Z:{release}") for _ in range(count)]
+    gate.wait_for("requests.running", count)
+    release.touch()
+    return [Answer(client.reply()) for client in clients]
+
+
+def worker_processes(gate):
+    return [pid for pid in gate.lineage.members() if "test_worker" in processes.command_line(pid).split(" -")[0]]
+
+
+def cache_folders(wine):
+    return set(wine.drive_c.glob("users/*/**/phpgate-scratch-*"))
+
+
+@pytest.fixture(autouse=True)
+def patient_queue(gate):
+    """Wine takes far longer to start a process than Windows does."""
+    start = gate.start
+    gate.start = lambda *settings, **options: start("limiter.max_wait=40s", *settings, **options)
+
+
+def test_each_worker_has_its_own_port_and_all_share_a_cache(gate):
+    gate.environment |= {"PHP_FCGI_CHILDREN": "8", "REQUEST_METHOD": "GET"}
+    gate.start(OWN, "php.env.GREETING=你好 \"world\"")
+    answers = occupy(gate, 4)
+    assert len({answer.arguments[2] for answer in answers}) == 4
+    assert {answer.pid for answer in answers} <= gate.worker_pids()
+    assert len({tuple(answer.settings.values()) for answer in answers}) == 1
+
+    first = answers[0]
+    assert first.arguments[1] == "-b"
+    assert first.arguments[2].startswith("127.0.0.1:")
+    assert first.settings["opcache.file_cache"].startswith('"C:/')
+    assert {'GREETING=你好 "world"', "PHP_FCGI_MAX_REQUESTS=0"} <= set(first.variables)
+    assert not {"PHP_FCGI_CHILDREN=8", "REQUEST_METHOD=GET"} & set(first.variables)
+
+
+def test_readings_that_the_system_lacks_are_unknown(gate):
+    gate.start(OWN, "php.max_workers=1")
+    ask(gate, "leak=30")
+    [worker] = gate.status("workers")
+    assert worker["working_set_bytes"] > 30 * MIB
+    assert worker["handles"] is None or worker["handles"] > 0
+    assert worker["private_bytes"] is None or worker["private_bytes"] > 30 * MIB
+    memory = gate.status("memory")
+    assert 0 < memory["available_bytes"] < memory["total_bytes"]
+
+
+def test_the_users_opcache_settings_are_not_overridden(gate):
+    ini = gate.scratch / "我的 php.ini"
+    ini.write_text("opcache.file_cache=D:\\cache\nopcache.cache_id=mine\n")
+    answer = ask(gate.start(OWN, f"php.ini={native(ini)}"))
+    assert answer.arguments[1:3] == ["-c", f"Z:{ini}"]
+    assert answer.settings == {}
+
+
+def test_recycle_gives_a_clean_cache_and_removes_the_old_one(gate, wine):
+    before = ask(gate.start(OWN, "php.max_workers=1"))
+    [folder] = cache_folders(wine)
+    (folder / "a/b").mkdir(parents=True)
+    (folder / "a/b/index.php.bin").touch()
+    assert gate.control("recycle").returncode == 0
+    after = ask(gate)
+    assert after.pid != before.pid
+    assert not set(after.settings.values()) & set(before.settings.values())
+    wait_until(lambda: not folder.exists(), "the old cache to go")
+    gate.stop()
+    assert not cache_folders(wine)
+
+
+def test_php_is_found_on_path_and_then_in_the_newest_usual_place(gate, wine, cleanup):
+    missing = gate.run("check", "--root", gate.root)
+    assert "cannot find php-cgi.exe; unzip" in missing.stderr
+
+    cleanup.callback(shutil.rmtree, wine.drive_c / "Program Files/PHP")
+    on_path = gate.scratch / "程序 文件"
+    for folder in (on_path, *(wine.drive_c / "Program Files/PHP" / name for name in ("v8.9", "v8.10", "v7.4"))):
+        folder.mkdir(parents=True)
+        shutil.copy(TEST_WORKER, folder / "php-cgi.exe")
+    assert ask(gate.start("php.max_workers=1")).arguments[0] == "C:/Program Files/PHP/v8.10/php-cgi.exe"
+    gate.stop()
+    gate.environment["WINEPATH"] = native(on_path)
+    assert ask(gate.start("php.max_workers=1")).arguments[0] == f"Z:{on_path}/php-cgi.exe"
+
+
+def test_a_file_that_is_no_program_stops_start_up(gate):
+    fake = gate.scratch / "php-cgi.exe"
+    fake.write_text("not a program")
+    result = gate.run("check", "--root", gate.root, "-d", f"php.binary={native(fake)}")
+    assert result.returncode == 1
+    assert "php-cgi.exe could not start: " in result.stderr
+
+
+def test_a_leaking_worker_is_replaced_between_requests(gate):
+    gate.start(OWN, "php.max_workers=1", "php.max_worker_memory=64M")
+    pids = [ask(gate, "leak=16").pid for _ in range(6)]
+    assert pids[0] == pids[1] != pids[-1]
+    gate.wait_for_log(rf"worker {pids[0]} .* is replaced \(size\)")
+
+
+def test_a_hung_worker_is_killed(gate):
+    gate.start(OWN, "php.max_workers=1", config="[path /hang]\ntimeout = 200ms\n")
+    first = ask(gate, "say=still-here").pid
+    gate.wait_for_log("says: still-here$")
+    [process] = worker_processes(gate)
+    assert gate.get("/hang?sleep=600000").status == 504
+    wait_until(lambda: not processes.is_running(process), "the worker to end")
+    assert ask(gate).pid != first
+
+
+def test_a_crash_costs_one_request_and_a_mass_crash_the_cache(gate):
+    first = ask(gate.start(OWN, "php.max_workers=1"))
+    assert gate.post("/index.php?crash").status == 502
+    gate.wait_for_log(r"crashed with code 0xC0000005 \(an access violation\)")
+    second = ask(gate)
+    assert second.pid != first.pid
+    assert second.settings == first.settings
+
+    def crash_and_ask():
+        gate.post("/index.php?crash")
+        reply = gate.get("/index.php")
+        return reply.status == 200 and Answer(reply).settings["opcache.cache_id"] != first.settings["opcache.cache_id"]
+
+    wait_until(crash_and_ask, "a new cache")
+
+
+def test_a_crash_loop_backs_off_shows_the_error_and_recovers(gate):
+    broken = gate.scratch / "broken"
+    broken.touch()
+    gate.start(OWN, "php.max_workers=1", f"php.env.TEST_WORKER_BROKEN={native(broken)}")
+    gate.wait_for_log("exited with code 254: Fatal error: Unable to start the broken module")
+    statuses = {gate.get("/index.php").status for _ in range(100)}
+    assert statuses <= {502, 503}
+    assert gate.error_log().count("says: Fatal error") < 15
+    broken.unlink()
+    wait_until(lambda: gate.get("/index.php").status == 200, "the pool to recover")
+
+
+def test_a_killed_gate_leaves_no_process_and_the_next_removes_its_cache(gate, wine):
+    background = f'start /b "" "{native(TEST_WORKER)}" -b 127.0.0.1:0'
+    gate.start(OWN, "php.max_workers=2", f"php.env.TEST_WORKER_COMMAND={background}")
+    ask(gate, "run")
+    gate.begin("/index.php?sleep=600000")
+    gate.wait_for("requests.running", 1)
+    wait_until(lambda: len(worker_processes(gate)) == 3, "two workers and what one of them started")
+    gate.process.kill()
+    gate.expected_exit = -signal.SIGKILL
+    gate.wait_for_exit()
+
+    [left] = cache_folders(wine)
+    gate.expected_exit = 0
+    gate.start(OWN, "php.max_workers=1")
+    wait_until(lambda: not left.exists(), "the abandoned cache to go")
+
+
+def test_the_budget_holds_in_a_storm(gate):
+    budget, clients, each_mb = 256 * MIB, 12, 40
+    gate.start(OWN, "memory.budget=256M", "limiter.leaky_rate=20", "limiter.leaky_capacity=50")
+    over = threading.Event()
+
+    def watch_peak():
+        peak = 0
+        while not over.wait(0.01):
+            peak = max(peak, sum(processes.memory_bytes(pid, "Anonymous") for pid in worker_processes(gate)))
+        return peak
+
+    with ThreadPoolExecutor(clients + 1) as threads:
+        peak = threads.submit(watch_peak)
+        try:
+            replies = list(threads.map(gate.get, [f"/export?grow={each_mb}&sleep=250"] * 2 * clients))
+        finally:
+            over.set()
+    assert {reply.status for reply in replies} <= {200, 503}
+    assert sum(reply.status == 200 for reply in replies) >= clients
+    assert each_mb * MIB < peak.result() <= budget < clients * each_mb * MIB
