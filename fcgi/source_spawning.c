@@ -120,7 +120,7 @@ static void on_exit_of_process(void *owner, const char *how)
     spawner *from = ended->from;
     failure line;
     fail(&line, "%s %s%s%s", from->program->binary, how, *ended->last_words ? ": " : "", ended->last_words);
-    count_crash(from, ended->cache);
+    ended->seat->died = true;
     from->events.on_exit(from->events.owner, &from->base, ended->seat, line.text);
 }
 
@@ -189,7 +189,7 @@ static bool acquire(source *base, source_seat *seat, failure *why)
         process_free(starting);
         return false;
     }
-    *seat = (source_seat){where, starting};
+    *seat = (source_seat){.where = where, .process = starting};
     return true;
 }
 
@@ -206,8 +206,10 @@ static bool identify(source *base, source_seat *seat, uint32_t *pid, failure *wh
 
 static void release(source *base, source_seat *seat, uint32_t pid)
 {
-    if (seat->process)
-        process_free(seat->process);
+    process *leaving = seat->process;
+    if (seat->died)
+        count_crash(leaving->from, leaving->cache);
+    process_free(leaving);
     *seat = (source_seat){0};
 }
 
