@@ -111,9 +111,11 @@ static bool install_service(const config_source *source, arena *memory, failure 
     if (!settings)
         return false;
     const char *path = os_file_absolute_path(memory, NULL, source->path).data;
-    bool installed = os_service_install(settings->server.name, path, why);
+    const char *name = settings->server.name;
+    bool installed = os_service_install(name, path, why);
     if (installed)
-        console_printf("Installed the service for the gate named %s.", settings->server.name);
+        console_printf("Installed phpgate-%s, which runs as NT SERVICE\\phpgate-%s. Start it: sc.exe start phpgate-%s",
+                       name, name, name);
     config_release(settings);
     return installed;
 }
@@ -123,7 +125,7 @@ static bool uninstall_service(const config_source *source, arena *memory, failur
     const char *name;
     if (!config_instance_name(source, memory, &name, why) || !os_service_uninstall(name, why))
         return false;
-    console_printf("Removed the service for the gate named %s.", name);
+    console_printf("Removed the service phpgate-%s.", name);
     return true;
 }
 

@@ -1,5 +1,6 @@
 #include "app/commands.h"
 #include "app/console.h"
+#include "app/doctor.h"
 #include "app/serve.h"
 #include "base/os/system.h"
 
@@ -22,6 +23,7 @@ static const command commands[] = {
     {"stop", NULL, command_remote, "finish the running requests, then exit"},
     {"status", NULL, command_remote, "show the level, the memory, the workers and the routes"},
     {"explain", "URL", command_explain, "show how a URL is routed and what it costs"},
+    {"doctor", NULL, command_doctor, "test this machine with a real worker"},
     {"settings", NULL, command_settings, "list every setting with its default"},
     {"service", "install|uninstall", command_service, "set up or remove the Windows service"},
 };

@@ -1,0 +1,7 @@
+// `phpgate doctor`: checks on this machine what the gate relies on, and says how to mend what fails.
+#pragma once
+
+#include "app/arguments.h"
+
+// Returns the exit code, which warnings do not affect.
+int command_doctor(const arguments *given);
