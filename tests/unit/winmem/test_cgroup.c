@@ -1,0 +1,92 @@
+// A cgroup tree made of plain files, since a machine has only one version and a test may not change its limits.
+#include "base/os/file.h"
+#include "winmem/linux_cgroup.h"
+
+#include <criterion/criterion.h>
+#include <ftw.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+static char mount_point[] = "/tmp/phpgate-test-XXXXXX";
+
+static void make_tree(void)
+{
+    cr_assert(mkdtemp(mount_point) && chdir(mount_point) == 0);
+    cr_assert(os_file_make_folder("slice") && os_file_make_folder("slice/unit"));
+}
+
+static int remove_entry(const char *path, const struct stat *status, int kind, struct FTW *walk)
+{
+    return remove(path);
+}
+
+static void remove_tree(void)
+{
+    cgroups_close();
+    nftw(mount_point, remove_entry, 8, FTW_DEPTH);
+}
+
+TestSuite(cgroup, .init = make_tree, .fini = remove_tree);
+
+static void put(const char *path, const char *text)
+{
+    cr_assert(os_file_write_all(path, str_from(text)));
+}
+
+static void open_tree(int version)
+{
+    cgroups_open(&(cgroup_place){version, STR("./slice/unit"), 1});
+}
+
+static void expect_reading(const char *source, uint64_t total_bytes, uint64_t available_bytes)
+{
+    winmem_machine reading = {"machine", 10000, 5000};
+    cgroups_narrow(&reading);
+    cr_expect_str_eq(reading.source, source);
+    cr_expect(reading.total_bytes == total_bytes && reading.available_bytes == available_bytes, "%d of %d",
+              (int)reading.available_bytes, (int)reading.total_bytes);
+}
+
+Test(cgroup, v2_follows_the_tightest_limit_as_limits_change)
+{
+    put("slice/unit/memory.max", "max\n");
+    put("slice/unit/memory.high", "max\n");
+    put("slice/unit/memory.current", "900\n");
+    put("slice/unit/memory.stat", "anon 200\nfile 690\nshmem 400\ninactive_file 200\nactive_file 90\n"
+                                  "slab_reclaimable 10\n");
+    put("slice/memory.max", "max\n");
+    put("slice/memory.current", "3000\n");
+    open_tree(2);
+    expect_reading("machine", 10000, 5000);
+    put("slice/unit/memory.max", "9000\n");
+    expect_reading("machine", 10000, 5000);
+    put("slice/unit/memory.max", "2000\n");
+    expect_reading("cgroup", 2000, 1400);
+    put("slice/unit/memory.high", "1000\n");
+    expect_reading("cgroup", 1000, 400);
+    put("slice/memory.max", "3100\n");
+    expect_reading("cgroup", 3100, 100);
+    put("slice/unit/memory.high", "500\n");
+    expect_reading("cgroup", 500, 0);
+}
+
+Test(cgroup, v1_counts_the_cache_of_the_whole_subtree)
+{
+    put("slice/unit/memory.limit_in_bytes", "9223372036854771712\n");
+    put("slice/unit/memory.usage_in_bytes", "100\n");
+    put("slice/memory.limit_in_bytes", "1000\n");
+    put("slice/memory.usage_in_bytes", "1000\n");
+    put("slice/memory.stat", "inactive_file 1\ntotal_cache 800\ntotal_shmem 500\ntotal_inactive_file 200\n"
+                             "total_active_file 100\n");
+    open_tree(1);
+    expect_reading("cgroup", 1000, 300);
+}
+
+Test(cgroup, v1_sees_a_limit_above_a_containers_mount)
+{
+    put("memory.limit_in_bytes", "9223372036854771712\n");
+    put("memory.usage_in_bytes", "100\n");
+    put("memory.stat", "hierarchical_memory_limit 700\n");
+    open_tree(1);
+    expect_reading("cgroup", 700, 600);
+}

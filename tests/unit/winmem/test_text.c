@@ -1,0 +1,59 @@
+#include "winmem/linux_text.h"
+
+#include <criterion/criterion.h>
+
+Test(linux_text, meminfo_gives_what_is_available_and_not_what_is_free)
+{
+    winmem_machine reading;
+    cr_assert(linux_text_meminfo(
+        STR("MemTotal:       16000000 kB\nMemFree:          100000 kB\nMemAvailable:    9000000 kB\nBuff"), &reading));
+    cr_assert(reading.total_bytes == 16000000 * KIB && reading.available_bytes == 9000000 * KIB);
+    cr_assert_not(linux_text_meminfo(STR("MemTotal: 1 kB\nMemFree: 1 kB\n"), &reading));
+}
+
+Test(linux_text, a_field_is_found_by_its_whole_name)
+{
+    str stat = STR("inactive_file 1\ntotal_active_file 2\nactive_file_x 3\nactive_file 4\n");
+    cr_assert_eq(linux_text_field(stat, STR("active_file")), 4);
+    cr_assert_eq(linux_text_field(stat, STR("file")), UNKNOWN);
+    cr_assert_eq(linux_text_number(STR("max\n")), UNKNOWN);
+}
+
+Test(linux_text, private_memory_is_resident_less_shared)
+{
+    winmem_usage usage;
+    cr_assert(linux_text_statm(STR("50000 2500 2000 700 0 900 0\n"), 16384, &usage));
+    cr_assert(usage.private_bytes == 500 * UINT64_C(16384) && usage.working_set_bytes == 2500 * UINT64_C(16384));
+    cr_assert_not(linux_text_statm(STR("0 0 0 0 0 0 0\n"), 4096, &usage));
+    cr_assert_not(linux_text_statm(STR(""), 4096, &usage));
+}
+
+#define V2_MOUNT(root) "30 20 0:26 " root " /sys/fs/cgroup rw,nosuid shared:4 - cgroup2 cgroup2 rw,nsdelegate\n"
+#define V1_MOUNT(root) "31 20 0:27 " root " /cg/memory rw - cgroup cgroup rw,cpu,memory\n"
+
+Test(linux_text, the_own_cgroup_is_found_in_every_layout)
+{
+    static const struct {
+        const char *cgroups, *mounts, *folder;
+        int version;
+    } cases[] = {
+        {"0::/system.slice/a:b.service\n", V2_MOUNT("/"), "/sys/fs/cgroup/system.slice/a:b.service", 2},
+        {"0::/\n", V2_MOUNT("/"), "/sys/fs/cgroup", 2},
+        {"5:pids:/x\n4:cpu,memory:/a/b\n0::/c\n", V2_MOUNT("/") V1_MOUNT("/"), "/cg/memory/a/b", 1},
+        {"4:memory:/docker/abc\n", V1_MOUNT("/docker/abc"), "/cg/memory", 1},
+        {"4:memory:/docker/abc/inner\n", V1_MOUNT("/docker/abc"), "/cg/memory/inner", 1},
+        {"0::/a b\\x2d/c\n", V2_MOUNT("/a\\040b\\134x2d"), "/sys/fs/cgroup/c", 2},
+        {"0::/a/b\n", V2_MOUNT("/") V2_MOUNT("/a"), "/sys/fs/cgroup/a/b", 2},
+        {"4:memory:/docker/abcdef\n", V1_MOUNT("/docker/abc")},
+        {"4:memory:/a\n", V2_MOUNT("/") "31 20 0:27 / /cg/memory rw - cgroup cgroup rw,pids\n"},
+        {"", V2_MOUNT("/")},
+    };
+    arena memory = {0};
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        cgroup_place place = {0};
+        bool found = linux_text_cgroup(&memory, str_from(cases[i].cgroups), str_from(cases[i].mounts), &place);
+        cr_expect(found == (cases[i].version != 0) && place.version == cases[i].version, "case %zu", i);
+        cr_expect(str_equal(place.folder, str_from(cases[i].folder)), "case %zu: %.*s", i, STR_ARG(place.folder));
+    }
+    arena_free(&memory);
+}
