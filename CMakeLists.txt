@@ -25,6 +25,4 @@ add_subdirectory(app)
 enable_testing()
 add_subdirectory(tests)
 
-if(TARGET phpgate)
-    include(cmake/packaging.cmake)
-endif()
+include(cmake/packaging.cmake)

@@ -6,7 +6,7 @@ set(CMAKE_C_EXTENSIONS OFF)
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 
 include_directories(${PROJECT_SOURCE_DIR})
-add_compile_definitions(PHPGATE_VERSION="${PROJECT_VERSION}")
+add_compile_definitions($<$<COMPILE_LANGUAGE:C>:PHPGATE_VERSION="${PROJECT_VERSION}">)
 if(WIN32)
     add_compile_definitions(_WIN32_WINNT=0x0A00 UNICODE _UNICODE WIN32_LEAN_AND_MEAN NOMINMAX)
 else()
