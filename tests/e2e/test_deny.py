@@ -1,0 +1,99 @@
+"""What must never be served or run, in every spelling."""
+
+import os
+
+SECRET = "<?php // secret-text"
+RUNS = "<?php echo 'it' . ' ran';"
+
+
+def statuses(gate, *targets):
+    replies = {target: gate.get(target) for target in targets}
+    for target, reply in replies.items():
+        assert "secret-text" not in reply.text and "it ran" not in reply.text, target
+    return {target: reply.status for target, reply in replies.items()}
+
+
+def assert_all(gate, status, *targets):
+    assert statuses(gate, *targets) == dict.fromkeys(targets, status)
+
+
+def test_dotfiles_and_web_config(gate):
+    for name in (".env", ".git/config", "a/.user.ini", "Web.config", "web.config.old", ".well-known/.key"):
+        gate.write(name, SECRET)
+    gate.write(".cache/run.php", RUNS)
+    gate.write(".well-known/security.txt", "contact")
+    gate.start()
+    assert_all(gate, 403, "/.env", "/%2eenv", "//.git//config", "/a/../.env", "/a%2F.user.ini", "/Web.config")
+    assert_all(gate, 403, "/web.config.old", "/.well-known/.key", "/.cache/run.php", "/.cache/run.php/x")
+    assert gate.get("/.well-known/security.txt").text == "contact"
+
+
+def test_php_source(gate):
+    names = ["UP.PHP", "a.Php", "a.phtml", "a.php5", "a.phar", "a.inc", "a.php.bak", "a.php~", "a.php.txt", "a.php_"]
+    for name in names:
+        gate.write(name, SECRET)
+    gate.write("mode.php.js", "script")
+    gate.start("site.gzip=on")
+    assert_all(gate, 403, *(f"/{name}" for name in names))
+    assert gate.request("HEAD", "/a.inc", headers={"Range": "bytes=0-5"}).status == 403
+    assert gate.get("/mode.php.js").text == "script"
+
+
+def test_only_listed_extensions_run(gate):
+    for name in ("pic.jpg", "a.phtml", "a.php"):
+        gate.write(name, RUNS)
+    gate.start("site.php_extensions=phtml", "site.front_controller=off")
+    assert gate.get("/a.phtml/x").text == "it ran"
+    assert_all(gate, 404, "/pic.jpg/x.phtml", "/pic.jpg/.phtml", "/pic.jpg%20.phtml")
+    assert_all(gate, 403, "/a.php")
+
+
+def test_nothing_above_the_root(gate):
+    (gate.scratch / "outside.txt").write_text(SECRET)
+    gate.start("site.front_controller=off")
+    assert_all(gate, 400, "/../outside.txt", "/%2e%2e/outside.txt", "/a/..%2f..%2foutside.txt", "/a%00", "/%zz")
+    assert_all(gate, 404, "/..%5coutside.txt", "/%252e%252e/outside.txt", "/%c0%ae%c0%ae/outside.txt", "/" + "a" * 9000)
+
+
+def test_links_do_not_launder_a_file(gate):
+    gate.write(".env", SECRET)
+    gate.write("config.php", SECRET)
+    gate.write("pic.jpg", RUNS)
+    for name, target in {"env.txt": ".env", "config.txt": "config.php", "pic.php": "pic.jpg"}.items():
+        (gate.root / name).symlink_to(target)
+    os.mkfifo(gate.root / "pipe.txt")
+    assert_all(gate.start(), 403, "/env.txt", "/config.txt", "/pic.php", "/pipe.txt")
+
+
+def test_a_deny_rule_wins_over_everything(gate):
+    gate.write("private/a.txt", SECRET)
+    gate.write("private/open/index.php", RUNS)
+    (gate.root / "side").symlink_to("private")
+    gate.start(config="[path /private]\ndeny = on\n[path /private/open]\ndeny = off\nallow = 127.0.0.1\n")
+    assert_all(gate, 403, "/private/a.txt", "/%70rivate//a.txt", "/x/../private/a.txt", "/side/a.txt")
+    assert_all(gate, 403, "/private/open/", "/side/open/", "/side/open", "/side/open/index.php/x")
+    assert_all(gate, 403, "/private", "/private/route", "/index.php/private/route", "/private/..%2Froute")
+    assert_all(gate, 400, "/private#")
+    assert_all(gate, 200, "/privateer", "/x/private", "/?to=/private")
+
+
+def test_uploads_are_served_but_not_run(gate):
+    gate.write("uploads/x.php", RUNS)
+    gate.write("uploads/index.php", RUNS)
+    gate.write("uploads/x.png", "picture")
+    (gate.root / "media").symlink_to("uploads")
+    gate.start(config="[path /uploads]\nphp = off\n")
+    assert_all(gate, 403, "/uploads/x.php", "/uploads/x.php/a.png", "/uploads/", "/media/x.php")
+    assert gate.get("/uploads/x.png").text == "picture"
+
+
+def test_rules_for_other_servers_are_warned_about_once(gate):
+    gate.write(".htaccess", "# BEGIN\r\n  RewriteEngine On\r\n")
+    gate.write("data/.htaccess", "Require all denied\n")
+    gate.write("conf/.htaccess", "Require all denied\n")
+    gate.write("web.config", "<configuration>\n<handlers />\n</configuration>\n")
+    gate.start(config="[path /conf]\ndeny = on\n")
+    assert gate.reload().returncode == 0
+    gate.stop()
+    [warning] = [line for line in gate.error_log().splitlines() if "not applied" in line]
+    assert "rules in .htaccess, data/.htaccess under" in warning
