@@ -7,11 +7,10 @@
 #define RESOLVE_CACHE_MAX_CONTENT_BYTES 32768
 
 typedef enum {
-    CACHED_TARGET,           // where a file's links lead
-    CACHED_FRONT_CONTROLLER, // the same, and that it is there
-    CACHED_PLACE,            // where a path from the settings leads; empty if nowhere
-    CACHED_FOLDER,           // that it is a folder; no value
-    CACHED_CONTENT,          // a small file's bytes
+    CACHED_TARGET,  // where a file's links lead
+    CACHED_PLACE,   // where a path from the settings leads; empty if nowhere
+    CACHED_FOLDER,  // that it is a folder; no value
+    CACHED_CONTENT, // a small file's bytes
 } cached_fact;
 
 typedef struct {

@@ -1,5 +1,5 @@
-// Finds what a path names on disk. A hot URL costs one look at the file system: that look is never cached, so a
-// file is found, and missed, at once. What is cached is where links lead, and that the front controller exists.
+// Finds what a path names on disk. A hot URL costs one look at the file system, and one more if it falls to the front
+// controller. Looks are never cached, so a file is found, and missed, at once. What is cached is where links lead.
 #include "proxy/path.h"
 #include "proxy/resolve_cache.h"
 #include "proxy/resolve_search.h"
@@ -8,7 +8,6 @@ typedef struct {
     const mount *within;
     str name, file;
     os_file_info info;
-    bool is_front_controller;
 } candidate;
 
 void search_refuse(search *state, outcome refusal, const char *cause)
@@ -56,30 +55,18 @@ mount search_mount(search *state, str path)
     return state->root;
 }
 
-static candidate name_candidate(search *state, const mount *within, str name)
-{
-    str file = arena_join(state->memory, within->folder, str_skip(name, within->prefix.len));
-    return (candidate){within, name, file, {.kind = OS_FILE_MISSING}};
-}
-
 static candidate look_at(search *state, const mount *within, str name)
 {
-    candidate seen = name_candidate(state, within, name);
-    if (within->exists && path_can_name_file(str_skip(name, within->prefix.len), os_has_windows_paths))
+    str rest = str_skip(name, within->prefix.len);
+    candidate seen = {within, name, arena_join(state->memory, within->folder, rest), {.kind = OS_FILE_MISSING}};
+    if (within->exists && path_can_name_file(rest, os_has_windows_paths))
         seen.info = os_file_look(seen.file.len ? seen.file.data : "/");
     return seen;
 }
 
-// The front controller is taken without a look, and so without a version.
-static cache_key target_key(const candidate *seen)
-{
-    cached_fact fact = seen->is_front_controller ? CACHED_FRONT_CONTROLLER : CACHED_TARGET;
-    return (cache_key){.fact = fact, .folder = seen->file, .version = seen->info};
-}
-
 static str follow_links(search *state, const candidate *seen)
 {
-    cache_key key = target_key(seen);
+    cache_key key = {.fact = CACHED_TARGET, .folder = seen->file, .version = seen->info};
     str target;
     if (resolve_cache_get(&key, state->now_ms, &target))
         return arena_copy(state->memory, target);
@@ -227,21 +214,13 @@ static bool take_path(search *state, const mount *within)
     return seen.info.kind == OS_FILE_DIRECTORY ? redirect_to_folder(state, within) : take(state, &seen);
 }
 
-// If it was deleted a moment ago, PHP itself answers 404.
+// PHP cannot be left to notice that it is gone: OPcache runs a deleted script without opening it.
 static bool take_front_controller(search *state)
 {
     const char *script = state->found->site->front_controller;
     if (!script)
         return false;
-    str name = arena_join(state->memory, STR("/"), str_from(script));
-    candidate seen = name_candidate(state, &state->root, name);
-    seen.is_front_controller = true;
-    cache_key key = target_key(&seen);
-    str target;
-    if (resolve_cache_get(&key, state->now_ms, &target))
-        seen.info.kind = OS_FILE_REGULAR;
-    else
-        seen.info.kind = look_at(state, &state->root, name).info.kind;
+    candidate seen = look_at(state, &state->root, arena_join(state->memory, STR("/"), str_from(script)));
     state->fell_to_front_controller = take(state, &seen);
     return state->fell_to_front_controller;
 }

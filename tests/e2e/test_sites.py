@@ -95,11 +95,11 @@ def test_pools_share_one_budget(gate):
     gate.start(
         "memory.budget=200M",
         "limiter.unknown_cost=120M",
-        "limiter.max_wait=100ms",
         config="[site b]\nroot = www\nhosts = b.example\nphp = other\n[php other]\nmin_workers = 1\n",
     )
-    first = gate.hold(steps="grow 165")
-    assert gate.get(headers={"Host": "b.example"}, steps="grow 165").status == 503
+    gate.wait_for("workers", lambda workers: [worker["state"] for worker in workers] == ["idle"] * 3)
+    first = gate.hold(steps="grow 115")
+    assert gate.get(headers={"Host": "b.example"}, steps="grow 115").reason == "memory"
     assert first.finish().status == 200
 
 
@@ -145,7 +145,7 @@ def test_explain_tells_site_file_rule_and_estimate(gate):
     assert told["rule"] == "[path /export] timeout=90s max_body=2M"
     assert 35 < float(told["estimate"].split()[0]) < 100
     assert explain(gate, "/.env")["answer"] == "403, because dotfiles and web.config are private"
-    assert explain(gate, "/a%0Asite%1B")["path"] == r"/a\x0asite\x1b"
+    assert explain(gate, "/a%0Asite%1B")["path"] == r"/a\x0Asite\x1B"
     refused = gate.control("explain", "b.example/export")
     assert refused.returncode and "is not a URL" in refused.stderr
 
