@@ -92,15 +92,11 @@ def test_each_pool_has_its_own_php(gate):
 
 
 def test_pools_share_one_budget(gate):
-    gate.start(
-        "memory.budget=200M",
-        "limiter.unknown_cost=120M",
-        config="[site b]\nroot = www\nhosts = b.example\nphp = other\n[php other]\nmin_workers = 1\n",
-    )
-    gate.wait_for("workers", lambda workers: [worker["state"] for worker in workers] == ["idle"] * 3)
-    first = gate.hold(steps="grow 115")
-    assert gate.get(headers={"Host": "b.example"}, steps="grow 115").reason == "memory"
-    assert first.finish().status == 200
+    gate.start("memory.budget=400M", config="[site b]\nroot = www\nhosts = b.example\nphp = other\n[php other]\n")
+    scripts = [gate.hold(headers={"Host": host}, steps="grow 100") for host in ("a.example", "b.example")]
+    gate.wait_for("memory.available_bytes", lambda available: available < 200 << 20)
+    assert gate.status("memory.total_bytes") == 400 << 20
+    assert [script.finish().status for script in scripts] == [200, 200]
 
 
 def test_a_trusted_proxy_names_the_client_and_the_scheme(gate):
