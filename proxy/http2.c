@@ -58,7 +58,7 @@ static void *on_zeroed(size_t count, size_t bytes, void *context)
 
 // Writing and ending.
 
-static void write_output(http2_session *session)
+void http2_write(http2_session *session)
 {
     str output = buf_view(&session->output);
     if (output.len)
@@ -68,7 +68,7 @@ static void write_output(http2_session *session)
 
 static void finish(http2_session *session)
 {
-    write_output(session);
+    http2_write(session);
     session->state = HTTP2_FINISHED;
     client_finish(session->peer);
 }
@@ -184,7 +184,7 @@ static void review_streams(http2_session *session)
         const request *req = exchange->req;
         if (!req)
             continue;
-        held_bytes += sizeof *req + req->memory.block_bytes;
+        held_bytes += request_held_bytes(req);
         session->stalled |= window_is_shut && req->reply.status && (reply_pending(req) || req->reply.ended);
         client_phase phase = phase_of(exchange);
         in_phase[phase] = true;
@@ -231,7 +231,7 @@ static void send_frames(http2_session *session)
 {
     for (unsigned writes = 0; writes < MAX_WRITES_A_TURN; writes++) {
         bool more = http2_produce(session);
-        write_output(session);
+        http2_write(session);
         if (!more)
             return;
     }

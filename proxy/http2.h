@@ -2,7 +2,7 @@
 // http2_send.c turns replies into frames.
 //
 // nghttp2's callbacks only record. What they saw is acted on once nghttp2 has returned, and streams are freed only
-// by the session's deferred task, which also makes the one write for all that a turn of the loop has produced.
+// by the session's deferred task, which also writes the small frames of a whole turn of the loop at once.
 #pragma once
 
 #include "proxy/client.h"
@@ -61,6 +61,8 @@ typedef struct http2_stream {
 // http2.c
 
 void http2_settle_soon(http2_session *session);
+// Hands session->output to the client.
+void http2_write(http2_session *session);
 // The client has sent or taken this much of a body, which earns the stream time.
 void http2_credit(http2_stream *exchange, size_t bytes);
 

@@ -3,6 +3,8 @@
 #include "base/number.h"
 #include "proxy/reply.h"
 
+#define MAX_EAGER_WRITES 4
+
 // For the request.
 
 static void on_reply(request *req)
@@ -10,7 +12,8 @@ static void on_reply(request *req)
     http2_stream *exchange = req->transport_data;
     list_append(&exchange->session->news, &exchange->news_node);
     // Framing the writer's bytes now saves copying them to the spool first.
-    http2_produce(exchange->session);
+    for (int i = 0; i < MAX_EAGER_WRITES && http2_produce(exchange->session) && req->reply.lent.len; i++)
+        http2_write(exchange->session);
     http2_settle_soon(exchange->session);
 }
 

@@ -268,7 +268,6 @@ def test_a_page_full_of_cancelled_requests_is_no_flood(site):
 
 FLOODS = {
     "resets": lambda client: cancelled_requests(client, 900),
-    "provoked resets": lambda client: b"".join(client.head(headers={"te": "x"}) for _ in range(900)),
     "continuations": lambda client: h2.frame(h2.HEADERS, 0, 1) + h2.frame(h2.CONTINUATION, 0, 1) * 200,
     "expansion": lambda client: client.head(headers=[("x-again", "a" * 3000)] * 1000),
 }
@@ -282,6 +281,16 @@ def test_a_flood_ends_the_connection(site, gate, flood):
     client.read_to_end()
     assert client.goaways[-1][1] == h2.ENHANCE_YOUR_CALM
     assert site.connect().get("/hello.php").status == 200
+
+
+def test_resets_that_the_client_provokes_are_a_flood_too(site):
+    client = site.start().connect()
+    for _ in range(50):
+        client.send(*(client.head(headers={"te": "x"}) for _ in range(100)))
+        client.read_until(lambda: client.goaways or client.streams[client.last_id].reset)
+        if client.goaways:
+            break
+    assert [error for _, error in client.goaways] == [h2.ENHANCE_YOUR_CALM]
 
 
 def test_an_idle_connection_is_told_to_go(site):

@@ -109,7 +109,7 @@ class Http2:
     def reply(self, stream: int) -> Stream:
         """Reads until the stream has ended or been reset."""
         seen = self.streams[stream]
-        self.read_until(lambda: seen.ended or seen.reset is not None)
+        self.read_until(lambda: (seen.ended and not self._block) or seen.reset is not None)
         return seen
 
     def get(self, target: str = "/", **options: Any) -> Stream:
