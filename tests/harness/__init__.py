@@ -21,7 +21,7 @@ $PHPGATE is the command under test: build-sanitize/phpgate by default, or for ex
 
 from harness.backends import Backend, php_cgi, php_fpm
 from harness.certificates import Certificate, make_certificate
-from harness.client import BrokenReply, Connection, Reply, request_bytes
+from harness.client import BrokenReply, Connection, Reply, printed, request_bytes
 from harness.gate import PROJECT, Gate, gate_command
 from harness.held import Held
 from harness.load import Load
@@ -48,6 +48,7 @@ __all__ = [
     "make_certificate",
     "php_cgi",
     "php_fpm",
+    "printed",
     "request_bytes",
     "wait_until",
 ]

@@ -34,6 +34,12 @@ class Reply:
         reason: str | None = self.headers["Phpgate-Reason"]
         return reason
 
+    @property
+    def pid(self) -> int:
+        """The worker that ran index.php."""
+        assert self.status == 200, self
+        return int(self.text.removeprefix("done "))
+
     def json(self) -> Any:
         return json.loads(self.body)
 
@@ -55,6 +61,11 @@ def request_bytes(
     fields |= headers or {}
     lines = [f"{method} {target} HTTP/1.1", *(f"{name}: {text}" for name, text in fields.items() if text is not None)]
     return ("\r\n".join(lines) + "\r\n\r\n").encode() + (body or b"")
+
+
+def printed(kibibytes: int) -> bytes:
+    """What the step `print` sends."""
+    return b"".join(str(number).encode().ljust(1024, b".") for number in range(kibibytes))
 
 
 class Connection:

@@ -263,3 +263,10 @@ class Gate:
 
     def worker_pids(self) -> set[int]:
         return {worker["pid"] for worker in self.status("workers") if worker["pid"]}
+
+    def wait_until_nothing_is_left(self) -> None:
+        """Waits until the gate holds no connection, request, spool file or reservation but for this question."""
+        self.wait_for("gate", lambda own: (own["connections"], own["live_requests"], own["spool_bytes"]) == (1, 1, 0))
+        self.wait_for("requests", lambda requests: requests["running"] == requests["queued"] == 0)
+        self.wait_for("memory.reserved_bytes", 0)
+        self.wait_for("workers", lambda workers: all(worker["state"] == "idle" for worker in workers))

@@ -1,0 +1,53 @@
+"""The system calls and allocations of a request on a kept connection. These are counts, so load does not move them."""
+
+import re
+import signal
+import statistics
+import subprocess
+
+import pytest
+
+REQUESTS = 200
+
+# The most system calls and allocations that the median request may take.
+BUDGETS = {"/hello.php": (6, 2), "/large.php": (8, 2), "/file.css": (4, 2)}
+
+
+def warm_client(gate, target):
+    gate.write("large.php", "<?php echo str_repeat('x', 60 * 1024);")
+    gate.write("file.css", "x" * 4096)
+    client = gate.start("log.access=off").connect()
+    for _ in range(50):
+        assert client.get(target).status == 200
+    return client
+
+
+@pytest.mark.parametrize("target", BUDGETS)
+def test_system_calls(release_gate, target):
+    client = warm_client(release_gate, target)
+    trace = release_gate.scratch / "trace"
+    with subprocess.Popen(["strace", "-o", trace, "-p", str(release_gate.pid)], stderr=subprocess.PIPE) as strace:
+        try:
+            if b"attached" not in (greeting := strace.stderr.readline()):
+                pytest.skip(f"strace may not attach here: {greeting.decode()}")
+            for _ in range(REQUESTS):
+                assert client.get(target).status == 200
+        finally:
+            strace.send_signal(signal.SIGINT)
+    requests = re.split(rf'^.*"GET {target}.*\n', trace.read_text(), flags=re.MULTILINE)[1:]
+    assert len(requests) == REQUESTS
+    # Under strace a request is slow enough for the sampling timer to fall into many, so take a low quantile.
+    typical = sorted(requests, key=lambda calls: calls.count("\n"))[REQUESTS // 10]
+    assert 1 + typical.count("\n") <= BUDGETS[target][0], typical
+
+
+@pytest.mark.parametrize("target", BUDGETS)
+def test_allocations(gate, heap, target):
+    client = warm_client(gate, target)
+    assert heap.allocations > 0
+    counts = []
+    for _ in range(REQUESTS):
+        before = heap.allocations
+        assert client.get(target).status == 200
+        counts.append(heap.allocations - before)
+    assert statistics.median(counts) <= BUDGETS[target][1]

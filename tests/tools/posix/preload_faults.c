@@ -1,0 +1,77 @@
+// Faults that a test turns on and off in the running gate, through files in the folder $TEST_FAULTS:
+//   full_disk    while it exists, writes at an offset, which is how spool files are written, fail
+//   clock_step   the seconds that are added to the wall clock
+#include <errno.h>
+#include <fcntl.h>
+#include <stdlib.h>
+#include <sys/syscall.h>
+#include <sys/time.h>
+#include <time.h>
+#include <unistd.h>
+
+// The C library's headers give these functions' parameters reserved names.
+// NOLINTBEGIN(readability-inconsistent-declaration-parameter-name)
+
+static int open_switch(const char *name)
+{
+    const char *path = getenv("TEST_FAULTS");
+    int folder = path ? open(path, O_PATH | O_CLOEXEC) : -1;
+    if (folder < 0)
+        return -1;
+    int file = openat(folder, name, O_RDONLY | O_CLOEXEC);
+    close(folder);
+    return file;
+}
+
+__attribute__((constructor)) static void spare_the_workers(void)
+{
+    unsetenv("LD_PRELOAD");
+}
+
+ssize_t pwrite(int file, const void *bytes, size_t count, off_t offset)
+{
+    int full_disk = open_switch("full_disk");
+    if (full_disk < 0)
+        return syscall(SYS_pwrite64, file, bytes, count, offset);
+    close(full_disk);
+    errno = ENOSPC;
+    return -1;
+}
+
+static long clock_step_s(void)
+{
+    int saved_errno = errno;
+    char text[32] = "";
+    int file = open_switch("clock_step");
+    long step_s = file >= 0 && read(file, text, sizeof text - 1) > 0 ? strtol(text, NULL, 10) : 0;
+    if (file >= 0)
+        close(file);
+    errno = saved_errno;
+    return step_s;
+}
+
+int clock_gettime(clockid_t clock, struct timespec *now)
+{
+    int result = (int)syscall(SYS_clock_gettime, clock, now);
+    if (result == 0 && (clock == CLOCK_REALTIME || clock == CLOCK_REALTIME_COARSE))
+        now->tv_sec += clock_step_s();
+    return result;
+}
+
+int gettimeofday(struct timeval *now, void *zone)
+{
+    int result = (int)syscall(SYS_gettimeofday, now, zone);
+    now->tv_sec += clock_step_s();
+    return result;
+}
+
+time_t time(time_t *copy)
+{
+    struct timespec now;
+    clock_gettime(CLOCK_REALTIME, &now);
+    if (copy)
+        *copy = now.tv_sec;
+    return now.tv_sec;
+}
+
+// NOLINTEND(readability-inconsistent-declaration-parameter-name)
