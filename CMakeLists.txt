@@ -23,6 +23,10 @@ add_subdirectory(proxy)
 add_subdirectory(app)
 
 enable_testing()
-add_subdirectory(tests)
+if(PHPGATE_TESTS)
+    add_subdirectory(tests)
+else()
+    add_subdirectory(tests EXCLUDE_FROM_ALL)
+endif()
 
 include(cmake/packaging.cmake)

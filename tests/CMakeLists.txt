@@ -50,12 +50,10 @@ function(add_fuzzers)
     endforeach()
 endfunction()
 
-if(PHPGATE_TESTS)
-    add_tools()
-    # Criterion does not cross-build. Windows code is tested end to end.
-    if(NOT WIN32)
-        add_unit_tests()
-    endif()
+add_tools()
+# Criterion does not cross-build. Windows code is tested end to end.
+if(PHPGATE_TESTS AND NOT WIN32)
+    add_unit_tests()
 endif()
 if(PHPGATE_FUZZ)
     add_fuzzers()
