@@ -1,0 +1,67 @@
+#include "base/number.h"
+#include "fcgi/cgi_head.h"
+
+#include <criterion/criterion.h>
+
+static arena memory;
+
+static void free_memory(void)
+{
+    arena_free(&memory);
+}
+
+TestSuite(cgi_head, .fini = free_memory);
+
+Test(cgi_head, ends_at_the_same_place_at_every_split_point)
+{
+    const str heads[] = {STR("A: b\r\nC: d\r\n\r\n"), STR("A: b\n\n"), STR("A: b\n\r\n"), STR("\r\n")};
+    for (size_t i = 0; i < COUNT_OF(heads); i++) {
+        str output = arena_join(&memory, heads[i], STR("body\r\n\r\n"));
+        for (size_t split = 0; split < heads[i].len; split++) {
+            cr_assert_eq(cgi_head_length(str_first(output, split), 0), 0);
+            cr_assert_eq(cgi_head_length(output, split), heads[i].len);
+        }
+    }
+}
+
+Test(cgi_head, gives_the_status_that_php_means)
+{
+    static const struct {
+        const char *text;
+        unsigned status;
+    } cases[] = {{"Content-type: text/html\r\n", 200},
+                 {"Status: 404 Not Found\r\n", 404},
+                 {"HTTP/1.1 403 Forbidden\r\nA: b\r\n", 403},
+                 {"Status: 201\r\nStatus: 500 Oops\r\n", 201},
+                 {"Location: /there\r\n", 302},
+                 {"Location: /there\r\nstatus: 201 Created\r\n", 201}};
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        cgi_head head;
+        cr_assert_null(cgi_head_parse(str_from(cases[i].text), &memory, &head));
+        cr_expect_eq(head.status, cases[i].status, "%s", cases[i].text);
+    }
+}
+
+Test(cgi_head, keeps_repeated_fields_and_drops_those_of_the_connection)
+{
+    cgi_head head;
+    cr_assert_null(cgi_head_parse(STR("Set-Cookie: a\r\nConnection: close\r\nSet-Cookie:  b \r\n"
+                                      "Transfer-Encoding: chunked\r\nContent-Length: 12\r\n\r\n"),
+                                  &memory, &head));
+    cr_assert(head.length == 12 && head.headers.count == 2 && str_equal(head.headers.items[1].value, STR("b")));
+}
+
+Test(cgi_head, refuses_what_could_split_a_reply)
+{
+    const str heads[] = {STR("A: b\rC: d\r\n"),
+                         STR("A: b\0c\r\n"),
+                         STR("no colon\r\n"),
+                         STR("A B: c\r\n"),
+                         STR("Status: banana\r\n"),
+                         STR("Status: 101 Switching\r\n"),
+                         STR("Status: 1000\r\n"),
+                         STR("Content-Length: -1\r\n"),
+                         STR("Content-Length: 1\nContent-Length: 2\n")};
+    for (size_t i = 0; i < COUNT_OF(heads); i++)
+        cr_expect_not_null(cgi_head_parse(heads[i], &memory, &(cgi_head){0}), "%s", heads[i].data);
+}

@@ -1,0 +1,38 @@
+#include "fcgi/launch.h"
+
+#include <criterion/criterion.h>
+#include <stdlib.h>
+#include <string.h>
+
+static int count(const char *const *strings, const char *prefix)
+{
+    int found = 0;
+    for (; *strings; strings++)
+        found += str_starts(str_from(*strings), str_from(prefix));
+    return found;
+}
+
+Test(launch, workers_inherit_the_environment_less_cgi_variables)
+{
+    const char *names[] = {"KEPT", "REPLACED", "HTTP_PROXY", "SCRIPT_FILENAME", "PHP_FCGI_CHILDREN"};
+    for (size_t i = 0; i < COUNT_OF(names); i++)
+        setenv(names[i], "outer", 1);
+    arena memory = {0};
+    pool_program program = {0};
+    headers_add(&program.environment, &memory, STR("REPLACED"), STR("inner"));
+    const char *const *made = launch_environment(&memory, &program, 0);
+    cr_assert(count(made, "KEPT=outer") && count(made, "REPLACED=inner") && count(made, "PHP_FCGI_MAX_REQUESTS=0"));
+    cr_assert(count(made, "REPLACED=") == 1 && !count(made, "HTTP_PROXY") && !count(made, "SCRIPT_FILENAME"));
+    cr_assert_eq(count(made, "PHP_FCGI_CHILDREN"), 0);
+    cr_assert_eq(count(launch_environment(&memory, &program, 8), "PHP_FCGI_CHILDREN=8"), 1);
+    arena_free(&memory);
+}
+
+Test(launch, settings_are_read_from_the_information_page)
+{
+    str info = STR("<tr><td class=\"e\">memory_limit</td><td class=\"v\">128M</td><td class=\"v\">1M</td></tr>\n"
+                   "<tr><td class=\"e\">opcache.file_cache</td><td class=\"v\"><i>no value</i></td></tr>\n");
+    cr_assert(str_equal(launch_setting(info, "memory_limit"), STR("128M")));
+    cr_assert_eq(launch_setting(info, "opcache.file_cache").len, 0);
+    cr_assert_eq(launch_setting(info, "memory").len, 0);
+}

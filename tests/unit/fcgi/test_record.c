@@ -1,0 +1,101 @@
+#include "fcgi/record.h"
+
+#include <criterion/criterion.h>
+#include <string.h>
+
+#define OUTPUT "\1\6\0\1\0\5\3\0hello\0\0\0"
+#define ERRORS "\1\7\0\1\0\4\0\0oops"
+#define OUTPUT_END "\1\6\0\1\0\0\0\0"
+#define REQUEST_END "\1\3\0\1\0\10\0\0\0\0\0\0\0\0\0\0"
+
+// Writes what was read as "type:content;" for each record, or ends in "!" at an invalid one.
+static void transcribe(record_reader *reader, str input, buf *told)
+{
+    record_piece piece;
+    record_status status;
+    while ((status = record_read(reader, &input, &piece)) == RECORD_PIECE) {
+        if (!piece.offset)
+            buf_add_format(told, "%d:", piece.type);
+        buf_add(told, piece.type == RECORD_END_REQUEST ? STR("") : piece.content);
+        buf_add(told, piece.last ? STR(";") : STR(""));
+    }
+    if (status == RECORD_INVALID)
+        buf_add_byte(told, '!');
+    else
+        cr_assert_eq(input.len, 0);
+}
+
+Test(record, reads_the_same_at_every_pair_of_split_points)
+{
+    str input = STR(OUTPUT ERRORS OUTPUT OUTPUT_END REQUEST_END);
+    for (size_t first = 0; first <= input.len; first++) {
+        for (size_t second = first; second <= input.len; second++) {
+            record_reader reader = {0};
+            buf told = {0};
+            transcribe(&reader, str_first(input, first), &told);
+            transcribe(&reader, str_skip(str_first(input, second), first), &told);
+            transcribe(&reader, str_skip(input, second), &told);
+            cr_assert_str_eq(buf_text(&told), "6:hello;7:oops;6:hello;6:;3:;");
+            buf_free(&told);
+        }
+    }
+}
+
+Test(record, refuses_what_no_server_sends)
+{
+    const str inputs[] = {STR("H"), STR("\2\6\0\1\0\0\0\0"), STR("\1\6\0\2\0\0\0\0"), STR("\1\4\0\1\0\0\0\0"),
+                          STR("\1\3\0\1\0\7\0\0")};
+    for (size_t i = 0; i < COUNT_OF(inputs); i++) {
+        buf told = {0};
+        transcribe(&(record_reader){0}, inputs[i], &told);
+        cr_expect_str_eq(buf_text(&told), "!");
+        buf_free(&told);
+    }
+}
+
+Test(params, are_written_as_the_specification_has_them)
+{
+    buf out = {0};
+    params_writer params = params_begin(&out, true);
+    params_add(&params, STR("A"), STR("bc"));
+    params_end(&params);
+    cr_assert(str_equal(buf_view(&out), STR("\1\1\0\1\0\10\0\0\0\1\1\0\0\0\0\0"
+                                            "\1\4\0\1\0\5\0\0\1\2Abc\1\4\0\1\0\0\0\0")));
+    buf_free(&out);
+}
+
+Test(params, never_straddle_two_records)
+{
+    static char value[RECORD_MAX_CONTENT_BYTES];
+    buf out = {0};
+    params_writer params = params_begin(&out, false);
+    for (int i = 0; i < 5; i++)
+        params_add(&params, STR("NAME"), (str){value, 30000});
+    cr_assert_not(params.too_large);
+    params_add(&params, STR("NAME"), (str){value, sizeof value});
+    cr_assert(params.too_large);
+    params_end(&params);
+
+    int pairs = 0;
+    for (str rest = str_skip(buf_view(&out), 16); rest.len;) {
+        size_t length = (size_t)(unsigned char)rest.data[4] << 8 | (unsigned char)rest.data[5];
+        str content = str_first(str_skip(rest, RECORD_HEADER_BYTES), length);
+        rest = str_skip(rest, RECORD_HEADER_BYTES + length);
+        for (str name, got; record_next_pair(&content, &name, &got); pairs++)
+            cr_assert(str_equal(name, STR("NAME")) && got.len == 30000);
+        cr_assert_eq(content.len, 0);
+    }
+    cr_assert_eq(pairs, 5);
+    buf_free(&out);
+}
+
+Test(params, that_are_cut_short_are_not_read)
+{
+    str pair = STR("\x80\0\0\1\2Abc");
+    for (size_t length = 0; length <= pair.len; length++) {
+        str content = str_first(pair, length);
+        str name;
+        str value;
+        cr_assert_eq(record_next_pair(&content, &name, &value), length == pair.len);
+    }
+}

@@ -1,0 +1,313 @@
+#include "tests/unit/limiter/world.h"
+
+#include <criterion/criterion.h>
+
+static const order page = {.path = "/post/1", .megabytes = 2, .duration_ms = 20};
+static const order export = {.path = "/export/1", .megabytes = 100, .duration_ms = 400};
+
+static void ask_many(world *w, order wish, int count)
+{
+    for (int i = 0; i < count; i++)
+        world_ask(w, wish);
+}
+
+static world *taught_world(uint64_t megabytes)
+{
+    world *w = world_open(megabytes);
+    world_teach(w, page);
+    world_teach(w, export);
+    return w;
+}
+
+Test(tokens, let_a_burst_through_and_then_the_rate)
+{
+    world *w = world_open(4096);
+    w->settings.rate = 2;
+    w->settings.burst = 10;
+    world_apply(w);
+    ask_many(w, page, 30);
+    cr_assert_eq(world_count(w, page.path, VISIT_REFUSED), 20);
+    world_pass(w, 1000);
+    ask_many(w, page, 5);
+    cr_assert_eq(world_count(w, page.path, VISIT_REFUSED), 23);
+    cr_assert_eq(w->visits[34].reason, REFUSAL_RATE);
+    cr_assert_neq(world_ask(w, (order){"/cart", 2, 20, .priority = true})->fate, VISIT_REFUSED);
+    world_close(w);
+}
+
+Test(tokens, are_clamped_by_a_reload)
+{
+    world *w = world_open(4096);
+    w->settings.rate = 1;
+    world_apply(w);
+    w->settings.burst = 2;
+    world_apply(w);
+    ask_many(w, page, 5);
+    cr_assert_eq(world_count(w, page.path, VISIT_REFUSED), 3);
+    world_close(w);
+}
+
+Test(leaky_bucket, paces_and_overflows)
+{
+    world *w = taught_world(4096);
+    w->settings.pace_all = true;
+    world_fill(w, 82);
+    ask_many(w, page, 20);
+    cr_assert_eq(world_count(w, page.path, VISIT_REFUSED), 14);
+    cr_assert_geq(limiter_retry_after_s(w->gate, REFUSAL_LEAKY_BUCKET, w->now_ms), 3);
+    world_pass(w, 3000);
+    for (size_t i = 3; i < 8; i++)
+        cr_assert_eq(w->visits[i].started_ms - w->visits[i - 1].started_ms, 500);
+    cr_assert_eq(w->visits[8].reason, REFUSAL_LEAKY_BUCKET);
+    world_close(w);
+}
+
+Test(leaky_bucket, takes_only_costly_requests_by_default)
+{
+    world *w = taught_world(4096);
+    world_fill(w, 82);
+    ask_many(w, export, 20);
+    ask_many(w, page, 20);
+    world_pass(w, 100);
+    cr_assert_eq(world_count(w, page.path, VISIT_SERVED), 20);
+    cr_assert_eq(world_count(w, export.path, VISIT_RUNNING), 1);
+    cr_assert_eq(world_count(w, export.path, VISIT_WAITING), 5);
+    world_close(w);
+}
+
+Test(leaky_bucket, does_not_overflow_on_a_cheap_route_that_is_new)
+{
+    world *w = world_open(4096);
+    world_fill(w, 85);
+    ask_many(w, page, 30);
+    world_pass(w, 200);
+    cr_assert_eq(world_count(w, page.path, VISIT_SERVED), 30);
+    world_close(w);
+}
+
+Test(levels, rise_at_once_and_fall_late)
+{
+    world *w = world_open(1000);
+    world_fill(w, 91);
+    cr_assert_eq(world_look(w).level, LEVEL_CRITICAL);
+    world_fill(w, 89);
+    world_pass(w, 1000);
+    cr_assert_eq(world_look(w).level, LEVEL_CRITICAL);
+    world_pass(w, 3000);
+    cr_assert_eq(world_look(w).level, LEVEL_PRESSURE);
+    world_fill(w, 50);
+    cr_assert_eq(world_look(w).level, LEVEL_PRESSURE);
+    world_pass(w, 300);
+    cr_assert_eq(world_look(w).level, LEVEL_NORMAL);
+    world_close(w);
+}
+
+Test(levels, stay_normal_while_a_large_machine_has_gigabytes_left)
+{
+    world *w = world_open(65536);
+    world_fill(w, 95);
+    cr_assert_eq(world_look(w).level, LEVEL_NORMAL);
+    cr_assert_eq(world_look(w).critical_bytes, 64 * GIB - 512 * MIB);
+    world_close(w);
+}
+
+Test(levels, critical_passes_what_needs_no_new_memory)
+{
+    world *w = taught_world(768);
+    world_fill(w, 92);
+    cr_assert_eq(world_ask(w, page)->fate, VISIT_RUNNING);
+    visit *heavy = world_ask(w, export);
+    world_pass(w, 3100);
+    cr_assert(heavy->fate == VISIT_REFUSED && heavy->reason == REFUSAL_MEMORY);
+    world_close(w);
+}
+
+Test(budget, admits_what_fits_and_cheap_requests_pass_the_queue)
+{
+    world *w = taught_world(768);
+    ask_many(w, export, 15);
+    world_pass(w, 10);
+    cr_assert_eq(world_count(w, export.path, VISIT_RUNNING), 5);
+    visit *light = world_ask(w, page);
+    world_pass(w, 25);
+    cr_assert_eq(light->fate, VISIT_SERVED);
+    world_pass(w, 1500);
+    cr_assert_eq(world_count(w, export.path, VISIT_SERVED), 15);
+    cr_assert_leq(w->most_used_bytes, world_look(w).pressure_bytes);
+    world_close(w);
+}
+
+Test(budget, refuses_a_hopeless_wait_at_once)
+{
+    world *w = taught_world(768);
+    ask_many(w, export, 100);
+    world_pass(w, 900);
+    visit *late = world_ask(w, export);
+    cr_assert(late->fate == VISIT_REFUSED && late->reason == REFUSAL_MEMORY);
+    world_close(w);
+}
+
+Test(budget, a_full_queue_turns_away_the_flood_and_not_the_newcomer)
+{
+    world *w = taught_world(768);
+    w->settings.max_queue = 10;
+    world_apply(w);
+    ask_many(w, export, 30);
+    visit *light = world_ask(w, page);
+    world_pass(w, 50);
+    cr_assert_eq(light->fate, VISIT_SERVED);
+    cr_assert_eq(w->visits[31].reason, REFUSAL_QUEUE_FULL);
+    world_close(w);
+}
+
+Test(budget, a_flat_request_lends_its_reservation)
+{
+    world *w = world_open(768);
+    world_ask(w, (order){"/stream", 0, 60000});
+    world_pass(w, 500);
+    cr_assert_gt(world_look(w).reserved_bytes, 100 * MIB);
+    world_pass(w, 600);
+    cr_assert_eq(world_look(w).reserved_bytes, 0);
+    world_close(w);
+}
+
+Test(budget, a_route_that_grows_after_a_pause_keeps_its_reservation)
+{
+    world *w = world_open(768);
+    order report = {"/report", 100, 100, .pause_ms = 2000};
+    world_teach(w, report);
+    ask_many(w, report, 12);
+    world_pass(w, 1900);
+    cr_assert_eq(world_count(w, report.path, VISIT_RUNNING), 5);
+    world_close(w);
+}
+
+Test(budget, a_large_request_is_not_starved_by_smaller_ones)
+{
+    world *w = taught_world(768);
+    order huge = {"/backup", 400, 400};
+    world_teach(w, huge);
+    ask_many(w, export, 5);
+    world_pass(w, 10);
+    visit *blocked = world_ask(w, huge);
+    for (int i = 0; i < 60; i++) {
+        world_ask(w, export);
+        world_pass(w, 50);
+    }
+    cr_assert_eq(blocked->fate, VISIT_SERVED);
+    world_close(w);
+}
+
+Test(budget, an_estimate_never_locks_a_route_out)
+{
+    world *w = taught_world(768);
+    world_fill(w, 85);
+    order shrunk = {export.path, 5, 20};
+    visit *first = world_ask(w, shrunk);
+    world_pass(w, 61000);
+    visit *second = world_ask(w, shrunk);
+    world_pass(w, 100);
+    cr_assert(first->fate == VISIT_REFUSED && second->fate == VISIT_SERVED);
+    world_close(w);
+}
+
+Test(budget, a_stuck_route_leaves_an_eighth_of_the_workers)
+{
+    world *w = world_open(65536);
+    w->traits.max_workers = 16;
+    ask_many(w, (order){"/stuck", 0, 60000}, 40);
+    world_pass(w, 100);
+    cr_assert_eq(world_count(w, "/stuck", VISIT_RUNNING), 14);
+    visit *light = world_ask(w, page);
+    world_pass(w, 30);
+    cr_assert_eq(light->fate, VISIT_SERVED);
+    world_close(w);
+}
+
+Test(budget, a_remote_pool_is_bound_by_its_ceiling_alone)
+{
+    world *w = world_open(768);
+    w->traits = (pool_traits){.max_workers = 4};
+    world_fill(w, 95);
+    ask_many(w, (order){"/far", 0, 100}, 10);
+    world_pass(w, 10);
+    cr_assert_eq(world_count(w, "/far", VISIT_RUNNING), 4);
+    world_pass(w, 400);
+    cr_assert_eq(world_count(w, "/far", VISIT_SERVED), 10);
+    world_close(w);
+}
+
+Test(dry_run, counts_and_refuses_nothing)
+{
+    world *w = taught_world(768);
+    w->settings.dry_run = true;
+    world_apply(w);
+    ask_many(w, export, 8);
+    world_pass(w, 500);
+    cr_assert_eq(world_count(w, export.path, VISIT_SERVED), 8);
+    cr_assert_eq(world_look(w).excused[REFUSAL_MEMORY], 3);
+    world_close(w);
+}
+
+Test(last_resort, stops_safe_and_young_requests_first)
+{
+    world *w = world_open(768);
+    order post = {"/save", 2, 20, "POST"};
+    world_teach(w, page);
+    world_teach(w, post);
+    visit *old = world_ask(w, (order){page.path, 300, 1000});
+    world_pass(w, 1);
+    visit *young = world_ask(w, (order){page.path, 300, 1000});
+    world_pass(w, 1);
+    visit *unsafe = world_ask(w, (order){post.path, 300, 1000, "POST"});
+    world_pass(w, 1100);
+    cr_assert(young->fate == VISIT_REFUSED && young->reason == REFUSAL_LAST_RESORT);
+    cr_assert(old->fate == VISIT_SERVED && unsafe->fate == VISIT_SERVED);
+    cr_assert_lt(w->most_used_bytes, w->total_bytes);
+    world_close(w);
+}
+
+Test(last_resort, spares_a_request_that_only_crosses_the_lines)
+{
+    world *w = world_open(768);
+    visit *large = world_ask(w, (order){"/large", 690, 2000});
+    world_pass(w, 2100);
+    cr_assert_eq(large->fate, VISIT_SERVED);
+    cr_assert_eq(world_look(w).level_entries[LEVEL_CRITICAL], 1);
+    world_close(w);
+}
+
+Test(crashes, slow_their_own_route_only)
+{
+    world *w = taught_world(4096);
+    order crash = {"/crash", 1, 1000};
+    for (int i = 0; i < 8; i++) {
+        visit *doomed = world_ask(w, crash);
+        while (doomed->fate == VISIT_WAITING)
+            world_pass(w, 1);
+        world_lose(w, doomed, TICKET_CRASHED);
+    }
+    ask_many(w, crash, 5);
+    visit *light = world_ask(w, page);
+    world_pass(w, 100);
+    cr_assert(light->fate == VISIT_SERVED && world_count(w, crash.path, VISIT_RUNNING) == 0);
+    world_pass(w, 400);
+    cr_assert_eq(world_count(w, crash.path, VISIT_RUNNING), 1);
+    world_close(w);
+}
+
+Test(read_only, lasts_as_long_as_the_suspicion)
+{
+    world *w = world_open(768);
+    w->settings.read_only_on_leak = true;
+    world_apply(w);
+    uint64_t id = limiter_route_id(&world_ask(w, page)->claim);
+    cr_assert_str_eq(limiter_suspect(w->gate, id, LEAK_MEMORY, w->now_ms), "GET /post/*");
+    cr_assert_null(limiter_suspect(w->gate, id, LEAK_MEMORY, w->now_ms));
+    order post = {"/save", 2, 20, "POST"};
+    cr_assert_eq(world_ask(w, post)->reason, REFUSAL_READ_ONLY);
+    cr_assert_neq(world_ask(w, page)->fate, VISIT_REFUSED);
+    world_pass(w, 60000);
+    cr_assert_neq(world_ask(w, post)->fate, VISIT_REFUSED);
+    world_close(w);
+}

@@ -1,0 +1,129 @@
+// Seeded storms: random arrivals, costs, disconnects, deaths and reloads.
+#include "limiter/state.h"
+#include "tests/unit/limiter/world.h"
+
+#include <criterion/criterion.h>
+
+static bool happens(uint64_t *dice, uint64_t per_second)
+{
+    return dice_roll(dice, 1000) < per_second;
+}
+
+static void check_accounts(world *w)
+{
+    uint64_t reserved_bytes = 0;
+    size_t running = 0;
+    size_t growing_costly = 0;
+    for (size_t i = 0; i < WORLD_WORKERS; i++) {
+        const visit *each = w->workers[i].running;
+        reserved_bytes += each ? budget_outstanding_bytes(&each->claim) : 0;
+        growing_costly += each && each->claim.costly && !each->claim.course.flat;
+        running += each != NULL;
+    }
+    size_t queued = 0;
+    size_t paced = 0;
+    LIST_EACH (path, &w->gate->waiting_routes, route, among_waiting) {
+        queued += path->waiting.count;
+        paced += path->paced ? path->waiting.count : 0;
+    }
+    limiter_report report = world_look(w);
+    cr_assert(report.reserved_bytes == reserved_bytes && report.running == running && report.queued == queued &&
+                  report.paced == paced && w->gate->growing_costly == growing_costly,
+              "the accounts are off");
+}
+
+static order random_order(uint64_t *dice)
+{
+    static const order orders[] = {{"/post/1", 2, 20},      {"/post/2", 2, 30},
+                                   {"/search?q=a", 10, 50}, {"/cart", 4, 30, "POST", .priority = true},
+                                   {"/export/1", 100, 400}, {"/report", 200, 900, .pause_ms = 1200},
+                                   {"/graphql", 2, 20},     {"/graphql", 2, 20, "POST"}};
+    order wish = orders[dice_roll(dice, 3) ? dice_roll(dice, 4) : dice_roll(dice, COUNT_OF(orders))];
+    if (wish.path[1] == 'g' && !dice_roll(dice, 8))
+        wish = (order){wish.path, 100, 400, wish.method};
+    wish.megabytes += dice_roll(dice, wish.megabytes / 4 + 1);
+    return wish;
+}
+
+static void disturb(world *w, uint64_t *dice)
+{
+    visit *recent = &w->visits[excess(w->visit_count, 1 + dice_roll(dice, 50))];
+    if (w->visit_count && recent->fate <= VISIT_RUNNING && happens(dice, 100))
+        world_lose(w, recent, recent->fate == VISIT_RUNNING ? TICKET_CRASHED : TICKET_ABANDONED);
+    if (happens(dice, 1)) {
+        w->settings.rate = dice_roll(dice, 4) ? 0 : 150;
+        w->settings.pace_all = !dice_roll(dice, 4);
+        w->settings.max_queue = dice_roll(dice, 4) ? 4096 : 20;
+        w->settings.leaky_rate = (double)(2 + dice_roll(dice, 5));
+        world_apply(w);
+    }
+}
+
+static void check_fairness(const world *w, uint64_t seed)
+{
+    static const char *const paths[] = {"/post/1", "/search?q=a", "/cart", "/export/1", "/report", "/graphql"};
+    for (size_t i = 0; i < COUNT_OF(paths); i++)
+        cr_assert_gt(world_count(w, paths[i], VISIT_SERVED), 0, "seed %d: %s starved", (int)seed, paths[i]);
+    for (const visit *each = w->visits; each < w->visits + w->visit_count; each++) {
+        uint64_t waited_ms = (each->started_ms ? each->started_ms : each->ended_ms) - each->arrived_ms;
+        cr_assert(each->fate > VISIT_RUNNING && waited_ms <= w->settings.max_wait_ms + 1);
+    }
+}
+
+Test(simulation, conserves_reservations_starves_nothing_and_leaves_every_level)
+{
+    uint64_t entries[LEVEL_COUNT] = {0};
+    for (uint64_t seed = 1; seed <= 12; seed++) {
+        uint64_t dice = seed;
+        world *w = world_open(768 + 256 * dice_roll(&dice, 4));
+        uint64_t neighbour_bytes = w->total_bytes / 100 * (50 + dice_roll(&dice, 42));
+        for (uint64_t ms = 0; ms < 20000; ms++) {
+            if (happens(&dice, 200))
+                world_ask(w, random_order(&dice));
+            disturb(w, &dice);
+            // Another program grows for five seconds, and later gives it all back.
+            w->others_bytes = most(30 * MIB, ms > 15000 ? 0 : neighbour_bytes * least(excess(ms, 6000), 5000) / 5000);
+            world_pass(w, 1);
+            check_accounts(w);
+        }
+        world_pass(w, 10000);
+        cr_assert_lt(w->most_used_bytes, w->total_bytes, "seed %d ran out of memory", (int)seed);
+        cr_assert_eq(world_look(w).level, LEVEL_NORMAL);
+        check_fairness(w, seed);
+        for (memory_level level = 0; level < LEVEL_COUNT; level++)
+            entries[level] += world_look(w).level_entries[level];
+        world_close(w);
+    }
+    cr_assert(entries[LEVEL_PRESSURE] && entries[LEVEL_CRITICAL], "the storms were too mild to prove anything");
+}
+
+// The share of cheap requests served within a second, when one in eight behind the same URL is heavy.
+static double play_mixed_route(const char *method, uint64_t seed)
+{
+    world *w = world_open(768);
+    for (int ms = 0; ms < 20000; ms++) {
+        if (happens(&seed, 140))
+            world_ask(w,
+                      dice_roll(&seed, 8) ? (order){"/graphql", 2, 20, method} : (order){"/graphql", 100, 400, method});
+        world_pass(w, 1);
+    }
+    world_pass(w, 4000);
+    double cheap = 0;
+    double served = 0;
+    for (const visit *each = w->visits; each < w->visits + w->visit_count; each++) {
+        cheap += each->wish.megabytes == 2;
+        served += each->wish.megabytes == 2 && each->fate == VISIT_SERVED && each->ended_ms - each->arrived_ms < 1000;
+    }
+    cr_assert_lt(w->most_used_bytes, w->total_bytes);
+    world_close(w);
+    return served / cheap;
+}
+
+Test(simulation, serves_cheap_requests_that_share_a_url_with_heavy_ones)
+{
+    for (uint64_t seed = 1; seed <= 3; seed++) {
+        double safe = play_mixed_route(NULL, seed);
+        double unsafe = play_mixed_route("POST", seed);
+        cr_expect(safe > 0.95 && unsafe > 0.5, "seed %d: %.2f of GETs, %.2f of POSTs", (int)seed, safe, unsafe);
+    }
+}

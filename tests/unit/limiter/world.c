@@ -1,0 +1,218 @@
+#include "tests/unit/limiter/world.h"
+
+#include <criterion/criterion.h>
+#include <string.h>
+
+static world the_world;
+
+static pool_traits traits(void *context, unsigned pool)
+{
+    return the_world.traits;
+}
+
+static worker_offer offer(void *context, unsigned pool, uint64_t estimate_bytes)
+{
+    fake_worker *best = NULL;
+    uint64_t best_misfit = UINT64_MAX;
+    for (fake_worker *each = the_world.workers; each < the_world.workers + the_world.traits.max_workers; each++) {
+        uint64_t misfit = 2 * excess(estimate_bytes, each->held_bytes) + excess(each->held_bytes, estimate_bytes);
+        if (!each->running && each->held_bytes && misfit < best_misfit) {
+            best = each;
+            best_misfit = misfit;
+        }
+    }
+    return (worker_offer){best, best ? best->held_bytes : 0};
+}
+
+static void want_workers(void *context, unsigned pool, size_t count)
+{
+    for (size_t i = 0; i < the_world.traits.max_workers && count; i++) {
+        if (!the_world.workers[i].held_bytes) {
+            the_world.workers[i].held_bytes = FRESH_BYTES;
+            count--;
+        }
+    }
+}
+
+static void start(void *context, ticket *claim, void *worker)
+{
+    visit *started = (visit *)claim;
+    fake_worker *chosen = worker;
+    cr_assert(started->fate == VISIT_WAITING && !chosen->running);
+    chosen->running = started;
+    started->fate = VISIT_RUNNING;
+    started->started_ms = the_world.now_ms;
+}
+
+void world_lose(world *w, visit *lost, ticket_end end)
+{
+    for (size_t i = 0; i < WORLD_WORKERS; i++)
+        if (w->workers[i].running == lost)
+            w->workers[i] = (fake_worker){0};
+    lost->fate = VISIT_GONE;
+    lost->ended_ms = w->now_ms;
+    limiter_leave(w->gate, &lost->claim, end, w->now_ms);
+}
+
+static void refuse(void *context, ticket *claim, refusal reason)
+{
+    visit *refused = (visit *)claim;
+    cr_assert(refused->fate <= VISIT_RUNNING, "a request ended twice");
+    world_lose(&the_world, refused, TICKET_ABANDONED);
+    refused->fate = VISIT_REFUSED;
+    refused->reason = reason;
+}
+
+static void take_reading(world *w)
+{
+    uint64_t used_bytes = w->others_bytes;
+    for (fake_worker *each = w->workers; each < w->workers + WORLD_WORKERS; each++) {
+        used_bytes += each->held_bytes;
+        if (each->running)
+            limiter_observe(w->gate, &each->running->claim, each->held_bytes, w->now_ms);
+    }
+    w->most_used_bytes = most(w->most_used_bytes, used_bytes);
+    limiter_take_reading(w->gate, &(memory_reading){"test", w->total_bytes, excess(w->total_bytes, used_bytes), 0},
+                         w->now_ms);
+}
+
+void world_apply(world *w)
+{
+    limiter_configure(w->gate, &w->settings, w->now_ms);
+    take_reading(w);
+}
+
+void world_fill(world *w, unsigned percent)
+{
+    w->others_bytes = w->total_bytes / 100 * percent;
+    world_apply(w);
+}
+
+world *world_open(uint64_t total_megabytes)
+{
+    static const limiter_host host = {traits, offer, want_workers, start, refuse, refuse, NULL};
+    world *w = memset(&the_world, 0, sizeof the_world);
+    w->now_ms = 1000000;
+    w->total_bytes = total_megabytes * MIB;
+    w->others_bytes = 30 * MIB;
+    w->traits = (pool_traits){WORLD_WORKERS, FRESH_BYTES, 128 * MIB, true, true, true};
+    w->settings = (limiter_settings){.leaky_rate = 2,
+                                     .burst = 100,
+                                     .leaky_capacity = 5,
+                                     .max_wait_ms = 3000,
+                                     .max_queue = 4096,
+                                     .leak_hold_ms = 60000,
+                                     .pressure.automatic = true,
+                                     .critical.automatic = true};
+    w->gate = limiter_new(&w->settings, &host, 1, w->now_ms);
+    want_workers(NULL, 0, 2);
+    take_reading(w);
+    return w;
+}
+
+void world_close(world *w)
+{
+    for (size_t i = 0; i < w->visit_count; i++)
+        if (w->visits[i].fate <= VISIT_RUNNING)
+            world_lose(w, &w->visits[i], TICKET_ABANDONED);
+    limiter_report report = world_look(w);
+    cr_assert(!report.reserved_bytes && !report.queued && !report.running && !report.paced);
+    limiter_free(w->gate);
+}
+
+static route_key key_of(const char *method, const char *target)
+{
+    str query = str_from(target);
+    str path = str_cut(&query, '?');
+    return (route_key){.method = str_from(method), .script = STR("/index.php"), .path = path, .query = query};
+}
+
+visit *world_ask(world *w, order wish)
+{
+    cr_assert(w->visit_count < WORLD_VISITS);
+    visit *made = &w->visits[w->visit_count++];
+    *made = (visit){.claim = {.safe = !wish.method, .priority = wish.priority}, .wish = wish, .arrived_ms = w->now_ms};
+    route_key key = key_of(wish.method ? wish.method : "GET", wish.path);
+    refusal reason;
+    if (limiter_screen(w->gate, &made->claim, w->now_ms, &reason) &&
+        limiter_enter(w->gate, &made->claim, &key, w->now_ms, &reason))
+        limiter_dispatch(w->gate, w->now_ms);
+    else
+        refuse(NULL, &made->claim, reason);
+    return made;
+}
+
+// A request takes its memory evenly. Afterwards the worker keeps half of what it did not need this time, as PHP does.
+static void work(world *w, fake_worker *busy)
+{
+    visit *running = busy->running;
+    uint64_t elapsed_ms = excess(w->now_ms - running->started_ms, running->wish.pause_ms);
+    uint64_t peak_bytes = FRESH_BYTES + running->wish.megabytes * MIB;
+    uint64_t taken_bytes = running->wish.megabytes * MIB * least(elapsed_ms, running->wish.duration_ms);
+    busy->held_bytes = most(busy->held_bytes, FRESH_BYTES + taken_bytes / running->wish.duration_ms);
+    if (elapsed_ms < running->wish.duration_ms)
+        return;
+    limiter_observe(w->gate, &running->claim, busy->held_bytes, w->now_ms);
+    limiter_leave(w->gate, &running->claim, TICKET_FINISHED, w->now_ms);
+    running->fate = VISIT_SERVED;
+    running->ended_ms = w->now_ms;
+    *busy = (fake_worker){.held_bytes = (busy->held_bytes + peak_bytes) / 2};
+}
+
+static void relieve(world *w)
+{
+    limiter_report report = world_look(w);
+    for (fake_worker *each = w->workers; each < w->workers + WORLD_WORKERS; each++)
+        if (!each->running && (report.level != LEVEL_NORMAL || report.wanted_bytes) && each->held_bytes > 50 * MIB)
+            each->held_bytes = 0;
+}
+
+void world_pass(world *w, uint64_t duration_ms)
+{
+    for (uint64_t until_ms = w->now_ms + duration_ms; w->now_ms < until_ms;) {
+        w->now_ms++;
+        for (fake_worker *each = w->workers; each < w->workers + WORLD_WORKERS; each++)
+            if (each->running)
+                work(w, each);
+        bool sampled = w->now_ms >= w->sample_due_ms;
+        if (sampled) {
+            take_reading(w);
+            w->sample_due_ms = w->now_ms + limiter_sample_interval_ms(w->gate);
+        }
+        limiter_dispatch(w->gate, w->now_ms);
+        if (sampled)
+            relieve(w);
+    }
+}
+
+void world_teach(world *w, order wish)
+{
+    visit *lesson = world_ask(w, wish);
+    while (lesson->fate <= VISIT_RUNNING)
+        world_pass(w, 10);
+    cr_assert_eq(lesson->fate, VISIT_SERVED);
+    lesson->wish.path = "";
+    for (size_t i = 0; i < WORLD_WORKERS; i++)
+        if (!w->workers[i].running && w->workers[i].held_bytes > 8 * MIB)
+            w->workers[i].held_bytes = FRESH_BYTES;
+    take_reading(w);
+}
+
+limiter_report world_look(world *w)
+{
+    return limiter_look(w->gate, w->now_ms);
+}
+
+size_t world_count(const world *w, const char *path, int fate)
+{
+    size_t count = 0;
+    for (size_t i = 0; i < w->visit_count; i++)
+        count += strcmp(w->visits[i].wish.path, path) == 0 && (int)w->visits[i].fate == fate;
+    return count;
+}
+
+route_report world_explain(world *w, const char *target)
+{
+    route_key key = key_of("GET", target);
+    return limiter_explain(w->gate, 0, &key, w->now_ms);
+}

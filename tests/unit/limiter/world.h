@@ -1,0 +1,60 @@
+// A machine, a pool and requests for the limiter to work on, with a clock that the test turns.
+#pragma once
+
+#include "limiter/limiter.h"
+
+#define WORLD_WORKERS 64
+#define WORLD_VISITS 20000
+#define FRESH_BYTES (3 * MIB)
+
+typedef struct {
+    const char *path;
+    uint64_t megabytes, duration_ms;
+    const char *method; // NULL for GET
+    uint64_t pause_ms;  // before it takes any memory
+    bool priority;
+} order;
+
+typedef struct {
+    ticket claim; // first, so that a ticket is its visit
+    order wish;
+    enum { VISIT_WAITING, VISIT_RUNNING, VISIT_SERVED, VISIT_REFUSED, VISIT_GONE } fate;
+    refusal reason;
+    uint64_t arrived_ms, started_ms, ended_ms;
+} visit;
+
+typedef struct {
+    visit *running;
+    uint64_t held_bytes;
+} fake_worker;
+
+typedef struct {
+    limiter *gate;
+    limiter_settings settings;
+    pool_traits traits;
+    uint64_t now_ms, sample_due_ms;
+    uint64_t total_bytes, others_bytes, most_used_bytes;
+    fake_worker workers[WORLD_WORKERS];
+    visit visits[WORLD_VISITS];
+    size_t visit_count;
+} world;
+
+// The one world of this test, with default settings.
+world *world_open(uint64_t total_megabytes);
+// Ends every visit, which must leave the limiter empty.
+void world_close(world *w);
+// After changing settings or others_bytes.
+void world_apply(world *w);
+// Sets what other programs use, so that the machine is this full.
+void world_fill(world *w, unsigned percent);
+
+visit *world_ask(world *w, order wish);
+void world_pass(world *w, uint64_t duration_ms);
+// Runs one request to its end, so that its route is known.
+void world_teach(world *w, order wish);
+// Ends a visit from outside: its client leaves, or its worker dies.
+void world_lose(world *w, visit *lost, ticket_end end);
+
+limiter_report world_look(world *w);
+size_t world_count(const world *w, const char *path, int fate);
+route_report world_explain(world *w, const char *target);
