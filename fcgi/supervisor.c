@@ -32,8 +32,8 @@ const char *pool_retirement_name(retirement reason)
 void supervisor_retire(worker *php, retirement reason)
 {
     static log_limit limits[RETIRE_COUNT];
-    bool routine =
-        reason == RETIRE_REQUESTS || reason == RETIRE_AGE || reason == RETIRE_IDLE || reason == RETIRE_RECYCLE;
+    bool routine = reason == RETIRE_REQUESTS || reason == RETIRE_AGE || reason == RETIRE_IDLE ||
+                   reason == RETIRE_RECYCLE || reason == RETIRE_PRESSURE;
     php->seat.died = reason == RETIRE_DIED;
     pool_totals.retired[reason]++;
     if (log_allows(&limits[reason], LINES_PER_SECOND))

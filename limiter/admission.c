@@ -37,7 +37,7 @@ static bool may_try_alone(const limiter *gate, const ticket *claim, uint64_t pro
     if (promised_bytes <= gate->levels.line_bytes[LEVEL_CRITICAL] || gate->used_bytes < gate->reading.total_bytes / 4)
         return true;
     uint64_t retry_ms = path->cost.quality <= ESTIMATE_BOUND ? UNMEASURED_RETRY_MS : MEASURED_RETRY_MS;
-    return !path->started_ms || now_ms - path->started_ms >= retry_ms;
+    return !path->running && (!path->started_ms || now_ms - path->started_ms >= retry_ms);
 }
 
 // How far the request is from fitting; 0 if it fits.

@@ -198,7 +198,8 @@ static void refuse_overdue(limiter *gate, uint64_t now_ms)
 {
     uint64_t paced_wait_ms = leaky_bucket_drain_ms(&gate->leak, gate->settings.leaky_capacity) + LEAKY_GRACE_MS;
     LIST_EACH (path, &gate->waiting_routes, route, among_waiting) {
-        uint64_t wait_ms = most(gate->settings.max_wait_ms, path->paced ? paced_wait_ms : 0);
+        bool held_by_pace = path->paced && path->obstacle != REFUSAL_MEMORY;
+        uint64_t wait_ms = most(gate->settings.max_wait_ms, held_by_pace ? paced_wait_ms : 0);
         LIST_EACH (claim, &path->waiting, ticket, node) {
             if (now_ms - claim->arrived_ms < wait_ms)
                 break;

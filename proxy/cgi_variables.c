@@ -1,6 +1,7 @@
 #include "proxy/cgi_variables.h"
 
 #include "fcgi/record.h"
+#include "proxy/path.h"
 
 // WordPress offers clean permalinks only on a server that it knows.
 #define SERVER_SOFTWARE "phpgate/" PHPGATE_VERSION " (nginx compatible)"
@@ -30,7 +31,8 @@ static str remote_file(request *req, str remote_root)
 {
     const destination *found = &req->found;
     bool backslashes = str_has(remote_root, '\\');
-    str below = str_starts(found->file, found->root) ? str_skip(found->file, found->root.len) : found->script_name;
+    bool in_root = path_is_under(found->file, found->root, os_has_windows_paths);
+    str below = in_root ? str_skip(found->file, found->root.len) : found->script_name;
     if (str_starts(below, STR("/")) && (str_ends(remote_root, STR("/")) || str_ends(remote_root, STR("\\"))))
         below = str_skip(below, 1);
     str joined = arena_join(&req->memory, remote_root, below);

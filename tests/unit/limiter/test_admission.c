@@ -211,6 +211,27 @@ Test(budget, an_estimate_never_locks_a_route_out)
     world_close(w);
 }
 
+Test(budget, a_new_route_tries_beyond_the_critical_line_only_alone)
+{
+    world *w = world_open(256);
+    ask_many(w, (order){"/hold", 60, 100, .hold_ms = 5000}, 5);
+    world_pass(w, 3100);
+    cr_assert_eq(world_count(w, "/hold", VISIT_RUNNING), 3);
+    cr_assert(w->visits[3].reason == REFUSAL_MEMORY && w->visits[4].reason == REFUSAL_MEMORY);
+    world_close(w);
+}
+
+Test(budget, the_wait_for_memory_is_not_stretched_by_the_leaky_bucket)
+{
+    world *w = taught_world(768);
+    w->settings.max_wait_ms = 500;
+    world_fill(w, 85);
+    visit *heavy = world_ask(w, export);
+    world_pass(w, 500);
+    cr_assert(heavy->fate == VISIT_REFUSED && heavy->reason == REFUSAL_MEMORY);
+    world_close(w);
+}
+
 Test(budget, a_stuck_route_leaves_an_eighth_of_the_workers)
 {
     world *w = world_open(65536);

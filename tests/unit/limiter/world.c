@@ -150,7 +150,7 @@ static void work(world *w, fake_worker *busy)
     uint64_t peak_bytes = FRESH_BYTES + running->wish.megabytes * MIB;
     uint64_t taken_bytes = running->wish.megabytes * MIB * least(elapsed_ms, running->wish.duration_ms);
     busy->held_bytes = most(busy->held_bytes, FRESH_BYTES + taken_bytes / running->wish.duration_ms);
-    if (elapsed_ms < running->wish.duration_ms)
+    if (elapsed_ms < running->wish.duration_ms + running->wish.hold_ms)
         return;
     limiter_observe(w->gate, &running->claim, busy->held_bytes, w->now_ms);
     limiter_leave(w->gate, &running->claim, TICKET_FINISHED, w->now_ms);

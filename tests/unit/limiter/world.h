@@ -12,6 +12,7 @@ typedef struct {
     uint64_t megabytes, duration_ms;
     const char *method; // NULL for GET
     uint64_t pause_ms;  // before it takes any memory
+    uint64_t hold_ms;   // after it has taken all
     bool priority;
 } order;
 
