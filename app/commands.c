@@ -1,5 +1,6 @@
 #include "app/commands.h"
 
+#include "app/check.h"
 #include "app/console.h"
 #include "app/serve.h"
 #include "base/os/control.h"
@@ -7,7 +8,6 @@
 #include "base/os/service.h"
 #include "conf/reference.h"
 #include "proxy/explain.h"
-#include "proxy/proxy.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -18,7 +18,7 @@ int command_check(const arguments *given)
     config *settings = config_load(&given->source, &why);
     if (!settings)
         return console_complain(str_from(why.text));
-    bool is_good = proxy_check(settings, &why);
+    bool is_good = check_settings(settings, &why);
     if (is_good)
         console_printf("The settings are good. The gate's name is %s.", settings->server.name);
     config_release(settings);

@@ -1,12 +1,12 @@
 #include "app/doctor.h"
 
+#include "app/check.h"
 #include "app/console.h"
 #include "app/doctor_trial.h"
 #include "base/os/clock.h"
 #include "base/os/control.h"
 #include "base/os/file.h"
 #include "base/os/system.h"
-#include "proxy/proxy.h"
 #include "winmem/winmem.h"
 
 #include <stdarg.h>
@@ -300,7 +300,7 @@ int command_doctor(const arguments *given)
     failure why;
     config *settings = load_settings(&given->source, &why);
     examine_memory();
-    if (settings && proxy_check(settings, &why)) {
+    if (settings && check_settings(settings, &why)) {
         report(FINDING_OK, "settings", "they pass `phpgate check`");
         examine_surroundings(&settings->server);
         examine_pools(settings);

@@ -143,7 +143,7 @@ bool trial_start(trial *run, const pool_config *pool, const char *user, failure 
     uint64_t readings[TRIAL_READING_COUNT];
     while (!trial_read(run, readings, why))
         if (!trial_wait(run, deadline_ms))
-            return false;
+            return fail(why, "%s", run->has_ended ? run->last_words.text : why->text);
     return true;
 }
 
@@ -239,8 +239,8 @@ bool trial_finish(trial *run, trial_request *request, str *body, failure *why)
         return true;
     }
     trial_wait(run, 0); // for the log line that says why
-    if (run->has_ended)
-        return fail(why, "%s", run->last_words.text);
+    if (is_interrupted || run->has_ended)
+        return fail(why, "%s", is_interrupted ? "interrupted" : run->last_words.text);
     status = blank_line ? status : STR("nothing");
     return fail(why, "the gate answered %.*s. Its log ends: %s", STR_ARG(status), run->last_words.text);
 }

@@ -24,7 +24,7 @@ const char *const *os_environment(arena *memory);
 bool os_find_php(arena *memory, const char *name, const char **path, failure *why);
 
 bool os_is_root(void);
-// Checks that the user exists and that this process could become it.
+// Checks that there is such a user to become.
 bool os_check_user(const char *user, failure *why);
 bool os_become_user(const char *user, failure *why);
 

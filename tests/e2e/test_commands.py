@@ -6,7 +6,6 @@ import socket
 import subprocess
 
 import pytest
-
 from harness import DEADLINE_S, free_port, is_listening, wait_until
 
 SITE = "[site]\nroot = www\n"
@@ -86,6 +85,9 @@ def test_check_counts_the_flags_and_works_beside_the_running_gate(gate):
     gate.start(config=SITE)
     assert gate.control("check").returncode == 0
     assert "/bin/false" in one_line(gate.control("check", "-d", "php.binary=/bin/false"))
+    assert "no-such-user" in one_line(gate.control("check", "-d", "server.user=no-such-user"))
+    assert "absent/errors does not exist" in one_line(gate.control("check", "-d", "log.error=absent/errors"))
+    assert "is a folder" in one_line(gate.control("check", "-d", "log.access=www"))
     gate.config_path.write_text(SITE + "[limiter]\nburst = many\n")
     assert one_line(gate.control("check")).startswith(f"{gate.config_path}:4: ")
 

@@ -5,7 +5,6 @@ import re
 import shutil
 
 import pytest
-
 from harness import wait_until
 from harness.processes import Lineage
 

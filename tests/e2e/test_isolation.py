@@ -12,7 +12,6 @@ import sys
 from pathlib import Path
 
 import pytest
-
 from harness import DEADLINE_S, descriptors, is_running, wait_until
 from harness.processes import command_line, family
 

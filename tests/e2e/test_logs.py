@@ -4,7 +4,6 @@ import os
 import re
 
 import pytest
-
 from harness import wait_until
 
 SITE = "[site]\nroot = www\n"

@@ -175,8 +175,8 @@ bool os_socket_resolve(const char *host, uint16_t port, address *found, failure 
         return fail(why, "cannot look up %s: %s; check the name, or give an address", host, gai_strerror(error));
     // IPv4 goes first: "localhost" also gives ::1, where few FastCGI servers listen.
     const struct addrinfo *chosen = answers;
-    for (const struct addrinfo *answer = answers; answer && chosen->ai_family != AF_INET; answer = answer->ai_next)
-        if (answer->ai_family == AF_INET)
+    for (const struct addrinfo *answer = answers->ai_next; answer; answer = answer->ai_next)
+        if (chosen->ai_family != AF_INET && answer->ai_family == AF_INET)
             chosen = answer;
     native_address native = {0};
     memcpy(&native, chosen->ai_addr, chosen->ai_addrlen);

@@ -141,12 +141,8 @@ bool os_is_root(void)
 static const struct passwd *find_account(const char *user, failure *why)
 {
     const struct passwd *account = getpwnam(user);
-    if (!account) {
+    if (!account)
         fail(why, "there is no user \"%s\"; set server.user to one that exists, such as www-data", user);
-    } else if (!os_is_root() && account->pw_uid != geteuid()) {
-        fail(why, "only root can become \"%s\"; start the gate as root or as that user, or remove server.user", user);
-        return NULL;
-    }
     return account;
 }
 
@@ -164,6 +160,8 @@ bool os_become_user(const char *user, failure *why)
     gid_t group_id = account->pw_gid;
     if (user_id == geteuid())
         return true;
+    if (!os_is_root())
+        return fail(why, "only root can become \"%s\"; start as root or as that user, or remove server.user", user);
     // PHP and the programs that it runs must not look for their files in root's home.
     setenv("HOME", account->pw_dir, 1);
     setenv("USER", user, 1);
