@@ -17,6 +17,9 @@ typedef struct {
 
 // Finds each PHP and makes sure that it starts. It needs no php_open.
 bool php_make_plan(const config *settings, php_plan *plan, failure *why);
+// For proxy_try_php and proxy_close.
+void php_trial_start(config *settings, void (*on_tried)(void));
+void php_trial_cancel(void);
 // Whether the pools that are still finishing leave room for those of these settings.
 bool php_has_room_for(const config *settings, failure *why);
 // Call these two once proxy_settings gives the new settings.

@@ -138,6 +138,11 @@ static void commit(config *settings, const preparation *ready)
     }
 }
 
+void proxy_try_php(config *settings, void (*on_tried)(void))
+{
+    php_trial_start(settings, on_tried);
+}
+
 bool proxy_apply(config *settings, failure *why)
 {
     preparation ready = {0};
@@ -201,6 +206,7 @@ void proxy_drain(void (*on_drained)(void))
 
 void proxy_close(void)
 {
+    php_trial_cancel();
     listeners_close();
     client_abort_all();
     loop_run_deferred();

@@ -9,6 +9,10 @@
 typedef bool memory_reader(memory_reading *reading);
 
 void proxy_open(memory_reader *read_memory);
+// Tries the settings' PHP out on another thread, one trial at a time (start the next from a deferred task). Inside the
+// callback, proxy_apply and proxy_recycle use the result; anywhere else they run PHP themselves, which holds up the
+// loop. There is no callback after proxy_close.
+void proxy_try_php(config *settings, void (*on_tried)(void));
 // Prepares all that can fail (listeners, certificates, the logs, PHP) and only then switches to these settings,
 // which it holds. On failure nothing has changed, and /status shows why. The first call also becomes server.user,
 // after it has bound the listeners and before it starts PHP.
