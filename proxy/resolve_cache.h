@@ -7,10 +7,11 @@
 #define RESOLVE_CACHE_MAX_CONTENT_BYTES 32768
 
 typedef enum {
-    CACHED_TARGET,  // where a file's links lead
-    CACHED_PLACE,   // where a path from the settings leads; empty if nowhere
-    CACHED_FOLDER,  // that it is a folder; no value
-    CACHED_CONTENT, // a small file's bytes
+    CACHED_TARGET,   // where a file's links lead
+    CACHED_PLACE,    // where a folder leads; empty if nowhere
+    CACHED_PREFIXES, // where the prefixes of a site's rules lead; only the settings bound its size
+    CACHED_FOLDER,   // that it is a folder; no value
+    CACHED_CONTENT,  // a small file's bytes
 } cached_fact;
 
 typedef struct {

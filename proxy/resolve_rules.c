@@ -1,16 +1,21 @@
 // A rule holds for a file or a script however a URL spells it, so each rule is tried against all of its names.
 #include "proxy/path.h"
+#include "proxy/resolve_cache.h"
 #include "proxy/resolve_search.h"
 
 #define MAX_LINKS 8
+#define USUAL_MATCHES 4
 
 typedef struct {
-    str files[2]; // the file as the URL names it, and as it lies under the root
-    size_t file_count;
-    str urls[7];
-    size_t url_count;
-    str *places; // the paths on disk that the file is reached through, one for each link that is followed
+    // The paths on disk that lead to the file: the real one, then one for each linked folder on the way.
+    str places[1 + MAX_LINKS];
     size_t place_count;
+    // The file as the URL names it, then those places that are under the root, as URLs.
+    str files[2 + MAX_LINKS];
+    size_t file_count;
+    // The URL, and up to three forms of the route for each of the files.
+    str urls[1 + 3 * (2 + MAX_LINKS)];
+    size_t url_count;
 } spellings;
 
 static bool is_index(const site_config *site, str name)
@@ -47,7 +52,6 @@ static void add_places(search *state, spellings *all)
     str rest = str_skip(state->name, within.prefix.len);
     bool has_links =
         !str_starts(state->real_path, within.folder) || !str_equal(str_skip(state->real_path, within.folder.len), rest);
-    all->places = arena_alloc(state->memory, (has_links ? 1 + MAX_LINKS : 1) * sizeof *all->places);
     all->places[all->place_count++] = state->real_path;
     for (size_t end = 1; has_links && end < rest.len; end++) {
         if (rest.data[end] != '/')
@@ -71,10 +75,12 @@ static spellings list_spellings(search *state)
         return all;
     add_file(state, &all, state->name);
     add_places(state, &all);
-    str under_root = str_skip(state->real_path, state->root.folder.len);
-    if (under_root.len && path_is_under(state->real_path, state->root.folder, os_has_windows_paths) &&
-        !str_equal(under_root, state->name))
-        add_file(state, &all, under_root);
+    for (size_t i = 0; i < all.place_count; i++) {
+        str under_root = str_skip(all.places[i], state->root.folder.len);
+        if (path_is_under(all.places[i], state->root.folder, os_has_windows_paths) &&
+            !str_equal(under_root, state->name))
+            add_file(state, &all, under_root);
+    }
     return all;
 }
 
@@ -86,18 +92,41 @@ static bool any_is_under(const str *paths, size_t count, str prefix)
     return false;
 }
 
-static bool covers_file(search *state, const spellings *all, str prefix)
+// A prefix may itself be a link, or a second root, to a place that has other ways in. This gives a field for each
+// rule, ended by a NUL: that place, or nothing where the prefix is what it seems.
+static void write_prefix_targets(search *state, buf *fields)
 {
-    if (any_is_under(all->files, all->file_count, prefix))
-        return true;
-    if (!state->real_path.len)
-        return false;
-    // The prefix may itself be a link, or a second root, to a place that has other ways in.
-    mount within = search_mount(state, prefix);
-    if (!within.exists)
-        return false;
-    str place = search_place(state, within.folder, path_without_end_slash(str_skip(prefix, within.prefix.len)));
-    return place.len && any_is_under(all->places, all->place_count, place);
+    const site_config *site = state->found->site;
+    bool has_other_roots = false;
+    for (size_t i = 0; i < site->rule_count; i++) {
+        arena scratch = {0};
+        str prefix = path_without_end_slash(str_from(site->rules[i].prefix));
+        has_other_roots |= site->rules[i].root != NULL;
+        mount within = has_other_roots ? search_mount(state, prefix) : state->root;
+        str path = arena_join(&scratch, within.folder, str_skip(prefix, within.prefix.len));
+        str target = within.exists ? os_file_real_path(&scratch, path.data) : STR("");
+        if (!str_equal(target, arena_join(&scratch, state->root.folder, prefix)))
+            buf_add(fields, target);
+        buf_add_byte(fields, '\0');
+        arena_free(&scratch);
+    }
+}
+
+// Valid until the cache is next written to.
+static str prefix_targets(search *state)
+{
+    const site_config *site = state->found->site;
+    // The address tells one generation of the settings from another that is still in use.
+    cache_key key = {CACHED_PREFIXES, state->root.folder, str_from(site->name), {.size_bytes = (uintptr_t)site->rules}};
+    str fields;
+    if (!resolve_cache_get(&key, state->now_ms, &fields)) {
+        buf written = {0};
+        write_prefix_targets(state, &written);
+        fields = arena_copy(state->memory, buf_view(&written));
+        resolve_cache_put(&key, state->now_ms, fields);
+        buf_free(&written);
+    }
+    return fields;
 }
 
 static bool covers_url(const search *state, const spellings *all, const rule_config *rule)
@@ -109,10 +138,24 @@ static bool covers_url(const search *state, const spellings *all, const rule_con
     return (rule->deny || rule->allow.count) && path_is_under(state->sent_path, prefix, os_has_windows_paths);
 }
 
+// Few of a site's rules match one request, so room for all of them is taken only when needed.
+static void add_rule(search *state, const rule_config *rule)
+{
+    destination *found = state->found;
+    if (found->rule_count == 0 || found->rule_count == USUAL_MATCHES) {
+        size_t capacity = found->rule_count ? found->site->rule_count : USUAL_MATCHES;
+        const rule_config **rules = arena_alloc(state->memory, capacity * sizeof(const rule_config *));
+        for (size_t i = 0; i < found->rule_count; i++)
+            rules[i] = found->rules[i];
+        found->rules = rules;
+    }
+    found->rules[found->rule_count++] = rule;
+}
+
 static void apply(search *state, const rule_config *rule, bool to_file)
 {
     destination *found = state->found;
-    found->rules[found->rule_count++] = rule;
+    add_rule(state, rule);
     found->priority |= rule->priority;
     if (rule->timeout_ms)
         found->timeout_ms = rule->timeout_ms;
@@ -134,11 +177,13 @@ void search_apply_rules(search *state)
     const site_config *site = state->found->site;
     if (!site->rule_count)
         return;
-    state->found->rules = arena_alloc(state->memory, site->rule_count * sizeof(const rule_config *));
     spellings all = list_spellings(state);
+    str targets = all.place_count ? prefix_targets(state) : STR("");
     for (size_t i = 0; i < site->rule_count; i++) {
         const rule_config *rule = &site->rules[i];
-        bool to_file = covers_file(state, &all, str_from(rule->prefix));
+        str target = str_cut(&targets, '\0');
+        bool to_file = any_is_under(all.files, all.file_count, str_from(rule->prefix)) ||
+                       (target.len && any_is_under(all.places, all.place_count, target));
         if (to_file || covers_url(state, &all, rule))
             apply(state, rule, to_file);
     }

@@ -24,7 +24,7 @@ typedef struct {
 
 void search_refuse(search *state, outcome refusal, const char *cause);
 
-// Where a path from the settings leads, as of the last half second; empty if nowhere. Valid until the next search_
+// Where a folder leads, as of the last half second; empty if nowhere. Valid until the next search_
 // call.
 str search_place(search *state, str folder, str rest);
 void search_open_root(search *state);

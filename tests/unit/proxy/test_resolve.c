@@ -193,6 +193,39 @@ Test(resolve, the_longest_prefix_sets_the_limits)
     cr_expect_eq(found.max_body_bytes, settings->server.max_body_bytes);
 }
 
+Test(resolve, thousands_of_rules_and_many_matches)
+{
+    make_link("www/last-of-all", "docs");
+    buf text = {0};
+    for (int i = 0; i < 4000; i++)
+        buf_add_format(&text, "[path /r%d]\ndeny = on\n", i);
+    for (int i = 1; i <= 6; i++)
+        buf_add_format(&text, "[path %.*s]\ntimeout = %ds\n", 2 * i, "/a/b/c/d/e/f", i);
+    buf_add(&text, STR("[path /last-of-all]\ndeny = on\n"));
+    configure(buf_text(&text));
+    buf_free(&text);
+    expect("/r3999/x /docs/ /docs/index.html", "403");
+    expect("/a/b/c/d/e/f", "php /index.php|");
+    cr_assert_eq(found.rule_count, 6);
+    for (size_t i = 0; i < 6; i++)
+        cr_expect_eq(found.rules[i]->timeout_ms, 1000 * (i + 1));
+}
+
+Test(resolve, a_chain_of_links_is_bounded)
+{
+    make_link("www/self", ".");
+    configure("[path /private]\ndeny = on\n");
+    expect("/self/self/self/a.php/x", "php /self/self/self/a.php|/x");
+    expect("/self/self/self/self/self/self/self/self/self/self/a.txt", "403");
+}
+
+Test(resolve, a_second_root_that_is_denied_has_no_other_way_in)
+{
+    configure("[path /m]\nroot = www/bare\ndeny = on\n");
+    expect("/m/x.txt /bare/x.txt", "403");
+    expect("/a.txt", "file www/a.txt");
+}
+
 Test(resolve, a_prefix_can_have_its_own_root)
 {
     make_files(".media/a.png .media/index.html .media/tool.php .media/.env");
