@@ -117,7 +117,7 @@ const setting settings_table[] = {
     {RULE("cache", DURATION, cache_ms), NULL, NULL, SECOND, 3650 * DAY,
      "Replaces `site.cache` here."},
     {RULE("header", HEADER_SET, headers), .help =
-     "Adds the header NAME to replies."},
+     "Sets the header NAME on replies."},
 
     {POOL("binary", PROGRAM, binary), .help =
      "The PHP program: a path, or a name to look up. By default `php-cgi`, on PATH or in the usual places."},
@@ -171,7 +171,7 @@ const setting settings_table[] = {
      "What a route is assumed to need until it is measured. `auto`: PHP's `memory_limit` (128M if unlimited or "
      "unknown), at most a quarter of the machine."},
     {LIMITER("client_rate", RATE, client_rate), "off", "off", 0.001, MILLION,
-     "Requests a second from one client. Beyond it: 429."},
+     "PHP requests a second from one address (for IPv6, one /64). Beyond it: 429."},
     {LIMITER("client_burst", COUNT, client_burst), "50", NULL, 1, MILLION,
      "Requests that one client may make at once before `client_rate` holds it."},
     {LIMITER("read_only_on_leak", SWITCH, read_only_on_leak), "off", .help =
@@ -192,13 +192,13 @@ const setting settings_table[] = {
     {STATUS("path", URL_PATH, path), "/status", "off", .help =
      "Where the status page is; `metrics` and `ready` are below it."},
     {STATUS("listen", LISTEN_LIST, listen), "none", "none", .help =
-     "Addresses that serve the status pages and nothing else. Use it behind a proxy."},
+     "Addresses that serve the status pages and nothing else; the sites then no longer do. Use it behind a proxy."},
     {STATUS("agent_listen", LISTEN_LIST, agent_listen), "none", "none", .help =
      "Addresses that answer HAProxy's agent check."},
     {STATUS("allow", RANGE_LIST, allow), "none", "none", .help =
-     "Clients that may see the status pages, besides a local one."},
+     "The only clients that may see the status pages. Without it: a local one, or anyone on `status.listen`."},
     {STATUS("token", TOKEN, token), "none", "none", .help =
-     "A secret that opens the status pages, sent as `Authorization: Bearer TOKEN`."},
+     "A secret that the status pages then require, as `Authorization: Bearer TOKEN` or as a browser's password."},
 
     {LOG("access", LOG_TARGET, access), "stdout", .help =
      "One line for each request."},

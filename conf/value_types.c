@@ -209,7 +209,7 @@ static bool split_host_and_port(str text, str *host, uint16_t *port)
 
 static bool parse_socket_path(const value_input *input, str text, address *where, failure *why)
 {
-    *where = (address){.family = ADDRESS_UNIX};
+    *where = (address){.family = ADDRESS_UNIX, .path = ""};
     if (text.len == 0 || !parse_path(input, text, &where->path, why))
         return false;
     if (strlen(where->path) > MAX_SOCKET_PATH_BYTES)

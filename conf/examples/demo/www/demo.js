@@ -1,0 +1,89 @@
+// A browser opens six connections to a host. Five carry the storm, and the sixth the watching.
+const STORM_REQUESTS = 5;
+const WATCH_INTERVAL_MS = 200;
+
+const REASONS = {
+  memory: "Its memory did not come free in time.",
+  leaky_bucket: "Memory is under pressure, and the queue for costly requests is full.",
+  outgrew: "It turned out to need more than was free, and was stopped.",
+  last_resort: "Memory was about to run out, so it was stopped.",
+};
+
+const byId = (id) => document.getElementById(id);
+const megabytes = (bytes) => `${Math.round(bytes / 2 ** 20)}\u00a0MB`;
+const ask = (url) => fetch(url, { cache: "no-store" });
+const readStatus = async () => (await ask("/status")).json();
+
+function element(tag, className, text) {
+  return Object.assign(document.createElement(tag), { className, textContent: text });
+}
+
+function showStatus({ level, memory, requests }) {
+  const share = (bytes) => `${Math.min(100, (100 * bytes) / memory.total_bytes)}%`;
+  byId("level").textContent = byId("level").dataset.level = level;
+  byId("memory").textContent =
+    `${megabytes(memory.used_bytes)} used and ${megabytes(memory.reserved_bytes)} reserved, ` +
+    `of ${megabytes(memory.total_bytes)}`;
+  byId("used").style.width = share(memory.used_bytes);
+  byId("reserved").style.width = share(memory.reserved_bytes);
+  byId("pressure").style.left = share(memory.pressure_bytes);
+  byId("critical").style.left = share(memory.critical_bytes);
+  for (const name of ["running", "queued", "refused"]) byId(name).textContent = requests[name];
+}
+
+async function watch() {
+  try {
+    const started = performance.now();
+    const light = await ask("light.php");
+    await light.text();
+    byId("light").textContent = `${light.status} in ${Math.round(performance.now() - started)} ms`;
+    showStatus(await readStatus());
+  } catch {
+    byId("memory").textContent = "The gate does not answer at /status.";
+  }
+  setTimeout(watch, WATCH_INTERVAL_MS);
+}
+
+function explainRefusal({ routes, memory: { used_bytes, reserved_bytes, total_bytes } }) {
+  const route = routes.find(({ route }) => route.includes("heavy.php"));
+  if (!route) return;
+  byId("why").textContent =
+    `Why: the gate expects this page to need about ${megabytes(route.estimate_bytes)}. PHP had used or reserved ` +
+    `${megabytes(used_bytes + reserved_bytes)} of its ${megabytes(total_bytes)}, and one more did not fit below the critical line. ` +
+    `The request got a 503 instead of the machine losing a process, and Retry-After says when to come back.`;
+  byId("why").hidden = false;
+}
+
+async function sendHeavy(row) {
+  const show = (kind, code, ...details) => row.replaceChildren(element("b", `badge ${kind}`, code), ...details);
+  show("", "…", element("span", "quiet", "Running, or waiting for memory."));
+  const started = performance.now();
+  try {
+    const reply = await ask("heavy.php");
+    const text = await reply.text();
+    const time = element("span", "time quiet", `${((performance.now() - started) / 1000).toFixed(1)} s`);
+    if (reply.ok) return show("served", reply.status, element("span", "", text), time);
+    const reason = reply.headers.get("Phpgate-Reason");
+    const headers = ["Phpgate-Reason", "Retry-After"].filter((name) => reply.headers.has(name));
+    const detail = element("span", "", REASONS[reason] ?? reply.statusText);
+    detail.append(element("code", "", headers.map((name) => `${name}: ${reply.headers.get(name)}`).join("   ")));
+    show("refused", reply.status, detail, time);
+    if (reason in REASONS) explainRefusal(await readStatus());
+  } catch {
+    show("refused", "–", element("span", "", "The gate does not answer."));
+  }
+}
+
+async function send(count) {
+  const buttons = document.querySelectorAll("button");
+  const rows = Array.from({ length: count }, () => document.createElement("li"));
+  byId("requests").replaceChildren(...rows);
+  byId("why").hidden = true;
+  for (const button of buttons) button.disabled = true;
+  await Promise.all(rows.map(sendHeavy));
+  for (const button of buttons) button.disabled = false;
+}
+
+byId("storm").addEventListener("click", () => send(STORM_REQUESTS));
+byId("single").addEventListener("click", () => send(1));
+watch();

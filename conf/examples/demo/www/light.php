@@ -1,0 +1,4 @@
+<?php
+// Stands for an ordinary page.
+header('Content-Type: text/plain');
+echo "Hello from PHP.\n";
