@@ -111,7 +111,7 @@ static void free_closed_streams(http2_session *session)
 }
 
 // Time limits. The connection's phase times a client on which everything waits. Each stream is timed as well, so
-// that a stalled one can neither hide behind the others nor take them down with it.
+// that a stalled one can neither hide behind one that waits for PHP nor take that down with it.
 
 static void on_timer(void *context)
 {
@@ -125,17 +125,15 @@ static void wake_within(http2_session *session, uint64_t delay_ms)
     loop_timer_start_within(session->timer, delay_ms);
 }
 
-void http2_credit(http2_stream *exchange, size_t bytes)
+// Any stream's bytes earn time for all: the client may well send or read its streams one after another.
+static uint64_t next_due_ms(const http2_stream *exchange, uint64_t now_ms)
 {
-    if (!exchange->due_ms)
-        return;
     const server_config *limits = &proxy_settings()->server;
-    uint64_t latest_ms = os_monotonic_ms() + limits->transfer_timeout_ms;
-    // The streams share the line, so they share the minimum rate.
-    uint64_t earned_ms = limits->min_rate_bytes
-                             ? bytes * 1000 * exchange->session->streams.count / limits->min_rate_bytes
-                             : limits->transfer_timeout_ms;
-    exchange->due_ms = least(exchange->due_ms + earned_ms, latest_ms);
+    uint64_t moved_bytes = exchange->session->moved_bytes;
+    uint64_t latest_ms = now_ms + limits->transfer_timeout_ms;
+    if (!exchange->due_ms || (moved_bytes && !limits->min_rate_bytes))
+        return latest_ms;
+    return least(exchange->due_ms + moved_bytes * 1000 / most(limits->min_rate_bytes, 1), latest_ms);
 }
 
 static client_phase phase_of(const http2_stream *exchange)
@@ -165,8 +163,7 @@ static void time_stream(http2_stream *exchange, client_phase phase)
         return;
     }
     uint64_t now_ms = os_monotonic_ms();
-    if (!exchange->due_ms)
-        exchange->due_ms = now_ms + proxy_settings()->server.transfer_timeout_ms;
+    exchange->due_ms = next_due_ms(exchange, now_ms);
     if (now_ms >= exchange->due_ms)
         time_out(exchange);
     else
@@ -190,6 +187,7 @@ static void review_streams(http2_session *session)
         in_phase[phase] = true;
         time_stream(exchange, phase);
     }
+    session->moved_bytes = 0;
     client_expect(session->peer, session->stalled           ? CLIENT_WINDOW
                                  : session->block.open      ? CLIENT_HEAD
                                  : in_phase[CLIENT_WORKING] ? CLIENT_WORKING
@@ -284,6 +282,20 @@ static void start_nghttp2(http2_session *session)
     nghttp2_session_callbacks_del(callbacks);
 }
 
+static void drain(void *context)
+{
+    http2_session *session = context;
+    if (session->state != HTTP2_OPEN)
+        return;
+    session->state = HTTP2_WARNED;
+    session->warning_ends_ms = os_monotonic_ms() + WARNING_MS;
+    nghttp2_submit_shutdown_notice(session->frames);
+    // nghttp2 would let the PING overtake the notice.
+    http2_produce(session);
+    nghttp2_submit_ping(session->frames, NGHTTP2_FLAG_NONE, NULL);
+    http2_settle_soon(session);
+}
+
 static void *open_session(client *peer)
 {
     static const nghttp2_settings_entry settings[] = {{NGHTTP2_SETTINGS_MAX_CONCURRENT_STREAMS, MAX_STREAMS},
@@ -295,6 +307,8 @@ static void *open_session(client *peer)
     nghttp2_session_set_local_window_size(session->frames, NGHTTP2_FLAG_NONE, 0, RECEIVE_WINDOW_BYTES);
     http2_produce(session);
     http2_settle_soon(session);
+    if (proxy_look().draining)
+        drain(session);
     return session;
 }
 
@@ -327,20 +341,6 @@ static void on_timeout(void *context)
             time_out(exchange);
     }
     hang_up(session, NGHTTP2_NO_ERROR);
-}
-
-static void drain(void *context)
-{
-    http2_session *session = context;
-    if (session->state != HTTP2_OPEN)
-        return;
-    session->state = HTTP2_WARNED;
-    session->warning_ends_ms = os_monotonic_ms() + WARNING_MS;
-    nghttp2_submit_shutdown_notice(session->frames);
-    // nghttp2 would let the PING overtake the notice.
-    http2_produce(session);
-    nghttp2_submit_ping(session->frames, NGHTTP2_FLAG_NONE, NULL);
-    http2_settle_soon(session);
 }
 
 static void close_session(void *context)

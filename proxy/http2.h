@@ -41,7 +41,8 @@ typedef struct {
         buf cookies;
     } block;
 
-    uint64_t waste, waste_forgiven_ms;
+    uint64_t moved_bytes;              // of bodies, either way, since the streams were last timed
+    uint64_t waste, waste_forgiven_ms; // the account of streams that were reset or refused
 
     // The piece of a reply that nghttp2 is framing.
     struct http2_stream *sender;
@@ -63,8 +64,6 @@ typedef struct http2_stream {
 void http2_settle_soon(http2_session *session);
 // Hands session->output to the client.
 void http2_write(http2_session *session);
-// The client has sent or taken this much of a body, which earns the stream time.
-void http2_credit(http2_stream *exchange, size_t bytes);
 
 // http2_receive.c
 

@@ -245,7 +245,7 @@ static void act_on(http2_session *session, const sighting *seen)
         reply_refuse(req, seen->refusal, NULL);
         break;
     case SAW_BODY:
-        http2_credit(exchange, seen->body.len);
+        session->moved_bytes += seen->body.len;
         request_on_body(req, seen->body);
         break;
     case SAW_END:

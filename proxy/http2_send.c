@@ -167,7 +167,7 @@ static bool produce_frame(http2_session *session)
     http2_stream *sender = session->sender;
     session->sender = NULL;
     if (sender) {
-        http2_credit(sender, session->piece.len);
+        session->moved_bytes += session->piece.len;
         reply_consume(sender->req, session->piece.len);
     }
     return count > 0 || sender;

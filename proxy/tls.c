@@ -16,8 +16,8 @@
 
 #define RECORD_BYTES SSL3_RT_MAX_PLAIN_LENGTH
 #define TICKET_LIFE_S (6 * 3600)
-// Rounded from OpenSSL 3.0's allocations.
-#define SESSION_BYTES (14 * KIB)
+// Measured with OpenSSL 3.0.
+#define SESSION_BYTES (18 * KIB)
 #define HANDSHAKE_BYTES (48 * KIB)
 
 struct tls_certificates {

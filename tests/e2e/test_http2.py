@@ -4,6 +4,7 @@ import hashlib
 import json
 import random
 import subprocess
+import time
 
 import pytest
 from harness import DEADLINE_S, free_port, wait_until
@@ -329,6 +330,17 @@ def test_stalled_streams_time_out_beside_one_that_works(site, gate):
     assert client.reply(unsent).status == 408
     script.release()
     assert client.reply(working).status == 200
+
+
+def test_an_upload_may_wait_its_turn_behind_another(site):
+    client = site.start("server.transfer_timeout=3s").connect()
+    first, second = client.begin("/env.php", "POST"), client.begin("/env.php", "POST")
+    past_the_timeout = time.monotonic() + 3.5
+    while time.monotonic() < past_the_timeout:
+        client.send(h2.frame(h2.DATA, 0, first, bytes(500)))
+        client.catch_up()
+    client.send(h2.frame(h2.DATA, h2.END_STREAM, first), h2.frame(h2.DATA, h2.END_STREAM, second))
+    assert client.reply(first).status == client.reply(second).status == 200
 
 
 def test_a_stopping_gate_finishes_its_streams(site, gate):
