@@ -37,7 +37,7 @@ def test_a_sound_machine_passes_with_no_options(gate):
 
 
 def test_it_runs_beside_the_gate_and_leaves_that_alone(gate):
-    gate.start(config="[site]\nroot = www\n[php]\nenv.GREETING = \" a; b \"\n")
+    gate.start(config='[site]\nroot = www\n[php]\nenv.GREETING = " a; b "\n')
     assert examine(gate, "--config", gate.config_path)[0] == 0
     assert gate.status("config.generation") == 1
 
