@@ -30,7 +30,7 @@ def test_one_click_causes_a_503_and_shows_why(gate, browser):
         rows = click_and_wait(browser, "storm")
         assert {row[:3] for row in rows} == {"200", "503"}, rows
         assert all(re.search(r"Phpgate-Reason: \w+\s+Retry-After: \d+", row) for row in rows if row.startswith("503"))
-        assert "of its 256" in browser.find_element(By.ID, "why").text, gate.status("routes")
+        assert "of its 256" in browser.find_element(By.ID, "why").text
 
     [row] = click_and_wait(browser, "single")
     assert "PHP held 60 MB" in row

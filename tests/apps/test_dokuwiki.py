@@ -59,7 +59,7 @@ def admin(site):
 
 def test_the_start_page_and_its_assets(reader):
     assert "Behind the gate" in reader.get("/").text
-    for path, kind in [("/lib/exe/css.php", "text/css"), ("/lib/exe/jquery.php", "text/javascript")]:
+    for path, kind in [("/lib/exe/css.php", "text/css"), ("/lib/exe/jquery.php", "application/javascript")]:
         reply = reader.get(path)
         assert (reply.headers["Content-Type"].startswith(kind), len(reply.content) > 50_000) == (True, True), path
     assert reader.get("/lib/tpl/dokuwiki/images/logo.png").content.startswith(b"\x89PNG")

@@ -46,11 +46,13 @@ async function watch() {
 
 function explainRefusal({ routes, memory: { used_bytes, reserved_bytes, total_bytes } }) {
   const route = routes.find(({ route }) => route.includes("heavy.php"));
-  if (!route) return;
+  const need = route?.measured
+    ? `The gate has learnt that this page needs about ${megabytes(route.estimate_bytes)}`
+    : "The gate has not yet seen this page finish, so it assumes the worst";
   byId("why").textContent =
-    `Why: the gate expects this page to need about ${megabytes(route.estimate_bytes)}. PHP had used or reserved ` +
-    `${megabytes(used_bytes + reserved_bytes)} of its ${megabytes(total_bytes)}, and one more did not fit below the critical line. ` +
-    `The request got a 503 instead of the machine losing a process, and Retry-After says when to come back.`;
+    `Why: PHP had used or reserved ${megabytes(used_bytes + reserved_bytes)} of its ${megabytes(total_bytes)}. ` +
+    `${need}, and one more did not fit. So a request got a 503 instead of the machine losing a process, and ` +
+    "Retry-After says when to come back.";
   byId("why").hidden = false;
 }
 
