@@ -23,10 +23,6 @@ add_subdirectory(proxy)
 add_subdirectory(app)
 
 enable_testing()
-if(PHPGATE_TESTS)
-    add_subdirectory(tests)
-else()
-    add_subdirectory(tests EXCLUDE_FROM_ALL)
-endif()
+add_subdirectory(tests)
 
 include(cmake/packaging.cmake)

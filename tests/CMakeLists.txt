@@ -50,10 +50,12 @@ function(add_fuzzers)
     endforeach()
 endfunction()
 
-add_tools()
-# Criterion does not cross-build. Windows code is tested end to end.
-if(PHPGATE_TESTS AND NOT WIN32)
-    add_unit_tests()
+if(PHPGATE_TESTS)
+    add_tools()
+    # Criterion does not cross-build. Windows code is tested end to end.
+    if(NOT WIN32)
+        add_unit_tests()
+    endif()
 endif()
 if(PHPGATE_FUZZ)
     add_fuzzers()
