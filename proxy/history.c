@@ -16,7 +16,7 @@ static struct {
     history_point current;
     uint64_t second;
     // The counters when the last point was written.
-    uint64_t served, refused, admitted, level_entries[LEVEL_COUNT];
+    uint64_t by_outcome[OUTCOME_COUNT], admitted, level_entries[LEVEL_COUNT];
 } history;
 
 static void keep_worst(history_point *point, const limiter_report *now)
@@ -39,18 +39,30 @@ static void keep_worst(history_point *point, const limiter_report *now)
     }
 }
 
+static void count_requests(history_point *point)
+{
+    uint64_t commonest = 0;
+    for (outcome kind = 0; kind < OUTCOME_COUNT; kind++) {
+        uint64_t count = journal_count()->by_outcome[kind] - history.by_outcome[kind];
+        history.by_outcome[kind] += count;
+        if (!journal_is_refusal(kind)) {
+            point->served += count;
+            continue;
+        }
+        point->refused += count;
+        if (count > commonest) {
+            commonest = count;
+            point->reason = kind;
+        }
+    }
+}
+
 static void write_point(uint64_t second)
 {
-    const journal_counters *counters = journal_count();
-    uint64_t served = counters->finished - counters->refused;
-    history.current.uptime_s = second;
-    history.current.served = served - history.served;
-    history.current.refused = counters->refused - history.refused;
+    count_requests(&history.current);
+    history.current.uptime_s = history.second = second;
     history.points[history.written++ % HISTORY_SECONDS] = history.current;
     history.current = (history_point){0};
-    history.second = second;
-    history.served = served;
-    history.refused = counters->refused;
 }
 
 static void on_tick(void *context)

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "limiter/limiter.h"
+#include "proxy/outcome.h"
 
 #define HISTORY_SECONDS 600
 
@@ -12,6 +13,7 @@ typedef struct {
     uint64_t used_bytes, reserved_bytes, queued;
     uint64_t total_bytes, pressure_bytes, critical_bytes;
     uint64_t served, refused; // requests that ended in it
+    outcome reason;           // the commonest among the refused, if there were any
 } history_point;
 
 void history_open(void);

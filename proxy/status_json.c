@@ -71,6 +71,7 @@ static void describe_memory(json_t *memory, const limiter_report *now)
     set_number(memory, "available_bytes", now->reading.available_bytes);
     set_number(memory, "reserved_bytes", now->reserved_bytes);
     set_number(memory, "used_bytes", status_used_bytes(now));
+    set_number(memory, "wanted_bytes", now->wanted_bytes);
     set_number(memory, "pressure_bytes", now->pressure_bytes);
     set_number(memory, "critical_bytes", now->critical_bytes);
     json_t *entries = add_object(memory, "level_entries");
@@ -257,6 +258,7 @@ static void describe_history(json_t *rows, uint64_t after_s)
         set_number(row, "served", point->served);
         set_number(row, "queued", point->queued);
         set_number(row, "refused", point->refused);
+        set_text(row, "reason", point->refused ? outcomes[point->reason].name : NULL);
     }
 }
 

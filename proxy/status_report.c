@@ -32,6 +32,8 @@ void status_write_cause(buf *out, const limiter_report *now)
     buf_add_format(out, "%u%% of %s is in use, %s the %s line at %u%%.", percent(used_bytes, total_bytes),
                    describe_limit(now->reading.source), position, limiter_level_name(line),
                    percent(line_bytes, total_bytes));
+    if (now->wanted_bytes)
+        buf_add(out, STR(" Requests are waiting for memory."));
 }
 
 const char *status_unready_reason(const limiter_report *now)

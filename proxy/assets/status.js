@@ -5,6 +5,7 @@ const WINDOW_S = 600;
 const POLL_MS = 1000;
 const PATIENCE_MS = 5000;
 const KIB = 1024;
+const MEMORY_REASONS = ["memory", "leaky_bucket", "outgrew", "last_resort"];
 
 let state = null;
 let points = [];
@@ -89,13 +90,18 @@ function showAlerts() {
   fill("alerts", ...alerts.filter(Boolean).map(([tone, text]) => element("p", `alert ${tone}`, text)));
 }
 
+const lastMinute = () => points.filter((point) => point.uptime_s > state.gate.uptime_s - 60);
+
 function showMemory() {
   const memory = state.memory;
   const share = (bytes) => `${Math.min(100, (100 * bytes) / (memory.total_bytes || 1))}%`;
   const bar = (kind, bytes) => shape("rect", { class: kind, y: 2, height: 10, width: share(bytes) });
   const mark = (kind, bytes) => shape("line", { class: `line ${kind}`, x1: share(bytes), x2: share(bytes), y2: 14 });
-  byId("memory").className = `answer ${state.level}`;
-  fill("level", state.level);
+  // A gate that is holding a storm keeps the level normal, and green would then tell the operator to look elsewhere.
+  const isShort = memory.wanted_bytes > 0 || lastMinute().some((point) => MEMORY_REASONS.includes(point.reason));
+  const isHeld = state.level === "normal" && isShort;
+  byId("memory").className = `answer ${isHeld ? "warning" : state.level}`;
+  fill("level", state.level, isHeld ? ", by holding back" : "");
   fill("cause", state.cause);
   fill("gauge", bar("track", memory.total_bytes), bar("area reserved", memory.used_bytes + memory.reserved_bytes),
     bar("area used", memory.used_bytes), mark("pressure", memory.pressure_bytes), mark("critical", memory.critical_bytes));
@@ -116,31 +122,37 @@ function showCulprit() {
   for (const worker of state.workers.filter((each) => each.route))
     held.set(worker.route, (held.get(worker.route) ?? 0) + workerBytes(worker));
   const [heaviest, heldBytes] = [...held].sort((a, b) => b[1] - a[1])[0] ?? [null, 0];
-  const costliest = [...state.routes].sort((a, b) => b.estimate_bytes - a.estimate_bytes)[0];
+  const [costliest] = [...state.routes].sort((a, b) => b.measured - a.measured || b.estimate_bytes - a.estimate_bytes);
   const isHolding = heaviest !== null && heldBytes >= (costliest?.estimate_bytes ?? 0) / 2;
   const name = isHolding ? heaviest : costliest?.route;
   const route = state.routes.find((each) => each.route === name);
   fill("culprit-title", isHolding ? "Holding the most memory now" : "Costliest route");
   fill("culprit", name ?? "None yet");
   fill("culprit-cost", name ? "" : "No request has reached PHP.", isHolding ? `Its workers hold ${size(heldBytes)}. ` : "",
-    route?.estimate_bytes ? `A request takes up to ${size(route.estimate_bytes)}.` : "");
-  fill("culprit-load", route ? `${route.running} running, ${route.queued} queued, ${count(route.requests)} in all.` : "");
+    route?.measured ? `A request takes up to ${size(route.estimate_bytes)}.` : "");
+  fill("culprit-load", route ? `${route.running} running, ${route.queued} queued, ${count(route.requests)} finished.` : "");
 }
 
 function showAction() {
-  const minute = points.filter((point) => point.uptime_s > state.gate.uptime_s - 60);
+  const minute = lastMinute();
   const refused = sum(minute, (point) => point.refused);
   const lastRefusal = points.findLast((point) => point.refused);
+  const refusedFor = (reason) => sum(minute, (point) => (point.reason === reason ? point.refused : 0));
+  const [reason] = Object.keys(state.requests.refused_by).sort((a, b) => refusedFor(b) - refusedFor(a));
   byId("action").className = refused ? "headline refused" : "headline";
   fill("action", refused ? `${count(refused)} refused` : "Nothing refused");
-  fill("action-detail", `${count(sum(minute, (point) => point.served))} served. `,
+  fill("action-detail", refused ? `Mostly: ${state.meanings.outcomes[reason]}` : "",
     lastRefusal && !refused ? `The last refusal was ${duration(state.gate.uptime_s - lastRefusal.uptime_s)} ago.` : "");
-  fill("load", `Now ${state.requests.running} running and ${state.requests.queued} queued.`);
+  fill("load", `${count(sum(minute, (point) => point.served))} served. `,
+    `Now ${state.requests.running} running and ${state.requests.queued} queued.`);
 }
 
 // Charts
 
 const MARGIN = { left: 52, right: 6, top: 8, bottom: 20 };
+
+// A gate that has just started has less to show, and shows it larger.
+const spanS = () => [60, 120, 300].find((seconds) => seconds >= state.gate.uptime_s) ?? WINDOW_S;
 
 function frameOf(svg, top) {
   const { width, height } = svg.getBoundingClientRect();
@@ -149,7 +161,7 @@ function frameOf(svg, top) {
   return {
     right,
     floor,
-    x: (uptimeS) => right - ((state.gate.uptime_s - uptimeS) / WINDOW_S) * (right - MARGIN.left),
+    x: (uptimeS) => right - ((state.gate.uptime_s - uptimeS) / spanS()) * (right - MARGIN.left),
     y: (value) => floor - Math.min(1, value / top) * (floor - MARGIN.top),
   };
 }
@@ -159,9 +171,9 @@ function axes(frame, top, label) {
     shape("path", { class: "grid", d: `M${MARGIN.left},${frame.y(value)}H${frame.right}` }),
     shape("text", { x: MARGIN.left - 6, y: frame.y(value) + 4, "text-anchor": "end" }, label(value)),
   ]);
-  const times = [10, 8, 6, 4, 2, 0].map((minutes) => shape("text",
-    { x: frame.x(state.gate.uptime_s - minutes * 60), y: frame.floor + 15, "text-anchor": minutes ? "middle" : "end" },
-    minutes ? `−${minutes} min` : "now"));
+  const times = [5, 4, 3, 2, 1, 0].map((fifths) => (fifths * spanS()) / 5).map((ageS) => shape("text",
+    { x: frame.x(state.gate.uptime_s - ageS), y: frame.floor + 15, "text-anchor": ageS ? "middle" : "end" },
+    ageS ? `−${spanS() < 300 ? `${ageS} s` : `${ageS / 60} min`}` : "now"));
   return [...rows, ...times];
 }
 
@@ -218,7 +230,7 @@ function showCharts() {
 function onPointer(event) {
   const box = event.currentTarget.getBoundingClientRect();
   const share = (box.right - MARGIN.right - event.clientX) / (box.width - MARGIN.left - MARGIN.right);
-  pointedAge = event.type === "pointerleave" ? null : Math.max(0, Math.floor(share * WINDOW_S));
+  pointedAge = event.type === "pointerleave" ? null : Math.max(0, Math.floor(share * spanS()));
   showCharts();
 }
 
@@ -229,11 +241,11 @@ function showRoutes() {
   fillTable("routes", state.routes, "No request has reached PHP.", [
     ["Route", "request-text", (route) => route.route],
     ["Peak", "number", cost],
-    ["Usual", "number", (route) => size(route.usual_bytes || null)],
+    ["Usual", "number", (route) => size(route.measured ? route.usual_bytes : null)],
     ["Time", "number", (route) => duration(route.measured ? route.duration_ms / 1000 : null)],
     ["Running", "number", (route) => count(route.running)],
     ["Queued", "number", (route) => count(route.queued)],
-    ["In all", "number", (route) => count(route.requests)],
+    ["Done", "number", (route) => count(route.requests)],
   ], (route) => (route.leaks.length ? "warning" : ""));
 }
 

@@ -180,6 +180,7 @@ def test_the_history_holds_each_request_once(gate):
     seconds = [point["uptime_s"] for point in history]
     assert seconds == sorted(set(seconds))
     assert [sum(point[name] for point in history) for name in ("served", "refused")] == [2, 5]
+    assert {point["reason"] for point in history} == {"rate", None}
     assert history[-1]["used_bytes"] > 58 * MIB
     assert len(gate.get("/status?history=2").json()["history"]) <= 2 < len(history)
 
