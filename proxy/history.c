@@ -45,12 +45,13 @@ static void count_requests(history_point *point)
     for (outcome kind = 0; kind < OUTCOME_COUNT; kind++) {
         uint64_t count = journal_count()->by_outcome[kind] - history.by_outcome[kind];
         history.by_outcome[kind] += count;
-        if (!journal_is_refusal(kind)) {
+        if (journal_is_refusal(kind))
+            point->refused += count;
+        else if (outcomes[kind].status >= 500)
+            point->failed += count;
+        else
             point->served += count;
-            continue;
-        }
-        point->refused += count;
-        if (count > commonest) {
+        if (journal_is_refusal(kind) && count > commonest) {
             commonest = count;
             point->reason = kind;
         }

@@ -12,8 +12,8 @@ typedef struct {
     memory_level level;
     uint64_t used_bytes, reserved_bytes, queued;
     uint64_t total_bytes, pressure_bytes, critical_bytes;
-    uint64_t served, refused; // requests that ended in it
-    outcome reason;           // the commonest among the refused, if there were any
+    uint64_t served, refused, failed; // requests that ended in it; the last got any other 5xx of ours
+    outcome reason;                   // the commonest among the refused, if there were any
 } history_point;
 
 void history_open(void);

@@ -257,6 +257,7 @@ static void describe_history(json_t *rows, uint64_t after_s)
         set_number(row, "critical_bytes", point->critical_bytes);
         set_number(row, "served", point->served);
         set_number(row, "queued", point->queued);
+        set_number(row, "failed", point->failed);
         set_number(row, "refused", point->refused);
         set_text(row, "reason", point->refused ? outcomes[point->reason].name : NULL);
     }

@@ -139,8 +139,10 @@ function showAction() {
   const lastRefusal = points.findLast((point) => point.refused);
   const refusedFor = (reason) => sum(minute, (point) => (point.reason === reason ? point.refused : 0));
   const [reason] = Object.keys(state.requests.refused_by).sort((a, b) => refusedFor(b) - refusedFor(a));
-  byId("action").className = refused ? "headline refused" : "headline";
-  fill("action", refused ? `${count(refused)} refused` : "Nothing refused");
+  const failed = sum(minute, (point) => point.failed);
+  const losses = [refused && `${count(refused)} refused`, failed && `${count(failed)} failed`].filter(Boolean);
+  byId("action").className = losses.length ? "headline refused" : "headline";
+  fill("action", losses.join(", ") || "Nothing refused");
   fill("action-detail", refused ? `Mostly: ${state.meanings.outcomes[reason]}` : "",
     lastRefusal && !refused ? `The last refusal was ${duration(state.gate.uptime_s - lastRefusal.uptime_s)} ago.` : "");
   fill("load", `${count(sum(minute, (point) => point.served))} served. `,
@@ -171,7 +173,8 @@ function axes(frame, top, label) {
     shape("path", { class: "grid", d: `M${MARGIN.left},${frame.y(value)}H${frame.right}` }),
     shape("text", { x: MARGIN.left - 6, y: frame.y(value) + 4, "text-anchor": "end" }, label(value)),
   ]);
-  const times = [5, 4, 3, 2, 1, 0].map((fifths) => (fifths * spanS()) / 5).map((ageS) => shape("text",
+  const parts = spanS() < 300 ? 4 : 5;
+  const times = Array.from({ length: parts + 1 }, (_, i) => (i * spanS()) / parts).map((ageS) => shape("text",
     { x: frame.x(state.gate.uptime_s - ageS), y: frame.floor + 15, "text-anchor": ageS ? "middle" : "end" },
     ageS ? `−${spanS() < 300 ? `${ageS} s` : `${ageS / 60} min`}` : "now"));
   return [...rows, ...times];
@@ -219,9 +222,10 @@ function showCharts() {
     ["pressure", "line limit pressure", (point) => point.pressure_bytes],
     ["critical", "line limit critical", (point) => point.critical_bytes],
   ]);
-  const ended = (point) => point.served + point.refused;
+  const ended = (point) => point.served + point.failed + point.refused;
   drawChart("request", roundUp(Math.max(10, peak(points, ended), peak(points, (point) => point.queued))), count, [
     ["refused", "area refused", (point) => point.refused, ended],
+    ["failed", "area warning", (point) => point.failed, (point) => point.served + point.failed],
     ["served", "area served", (point) => point.served],
     ["queued", "line queued", (point) => point.queued],
   ]);
@@ -251,8 +255,9 @@ function showRoutes() {
 
 function showBuckets() {
   const { token_bucket: tokens, leaky_bucket: leaky } = state.limiter;
-  Object.assign(byId("tokens"), { max: tokens?.burst ?? 1, value: tokens?.tokens ?? 0 });
-  Object.assign(byId("leaky"), { max: leaky.capacity, value: leaky.waiting });
+  const setMeter = (id, value, max, optimum) => Object.assign(byId(id), { max, value, optimum, low: max / 5, high: max * 0.8 });
+  setMeter("tokens", tokens?.tokens ?? 0, tokens?.burst ?? 1, tokens?.burst ?? 1);
+  setMeter("leaky", leaky.waiting, leaky.capacity, 0);
   fill("tokens-text", tokens ? `${tokens.tokens} of ${tokens.burst} left; gains ${tokens.rate} a second` : "Off: no rate is set");
   fill("leaky-text", `${leaky.waiting} of ${leaky.capacity} waiting; releases ${leaky.rate} a second`);
 }

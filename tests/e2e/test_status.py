@@ -170,8 +170,9 @@ def test_the_last_reload_is_reported(gate):
 
 
 def test_the_history_holds_each_request_once(gate):
-    gate.start("limiter.rate=0.01", "limiter.burst=3", "memory.budget=400M")
+    gate.start("limiter.rate=0.01", "limiter.burst=4", "memory.budget=400M")
     gate.hold(steps="grow 60")
+    assert gate.get(steps="crash").status == 502
     assert [gate.get().status for _ in range(7)] == [200] * 2 + [503] * 5
     settled_s = gate.status("gate.uptime_s") + 4
     gate.wait_for("gate.uptime_s", lambda uptime_s: uptime_s >= settled_s)
@@ -179,7 +180,7 @@ def test_the_history_holds_each_request_once(gate):
     history = gate.get("/status?history=600").json()["history"]
     seconds = [point["uptime_s"] for point in history]
     assert seconds == sorted(set(seconds))
-    assert [sum(point[name] for point in history) for name in ("served", "refused")] == [2, 5]
+    assert [sum(point[name] for point in history) for name in ("served", "failed", "refused")] == [2, 1, 5]
     assert {point["reason"] for point in history} == {"rate", None}
     assert history[-1]["used_bytes"] > 58 * MIB
     assert len(gate.get("/status?history=2").json()["history"]) <= 2 < len(history)
