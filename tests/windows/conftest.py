@@ -21,6 +21,17 @@ def wine():
             prefix.stop()
 
 
+@pytest.fixture
+def new_gate(new_gate):
+    def make():
+        made = new_gate()
+        # Debian's Wine looks for its server there, and would start a second one.
+        del made.environment["TMPDIR"]
+        return made
+
+    return make
+
+
 @pytest.fixture(scope="session")
 def backend():
     server = php_cgi(children=8)

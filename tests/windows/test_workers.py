@@ -56,7 +56,7 @@ def patient_queue(gate):
 
 def test_each_worker_has_its_own_port_and_all_share_a_cache(gate):
     gate.environment |= {"PHP_FCGI_CHILDREN": "8", "REQUEST_METHOD": "GET"}
-    gate.start(OWN, "php.env.GREETING=你好 \"world\"")
+    gate.start(OWN, 'php.env.GREETING=你好 "world"')
     answers = occupy(gate, 4)
     assert len({answer.arguments[2] for answer in answers}) == 4
     assert {answer.pid for answer in answers} <= gate.worker_pids()

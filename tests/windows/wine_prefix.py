@@ -35,7 +35,7 @@ class Wine:
         """Services write to the output of the first program, and need a server that stays."""
         self.prefix.mkdir()
         with open(self._services_output, "ab") as output:
-            for command in (["wineserver", "-p"], ["wine", "wineboot", "--init"], ["wine", "winecfg", "-v", "win10"]):
+            for command in (["wineserver", "-p"], ["wine", "winecfg", "-v", "win10"]):
                 subprocess.run(command, env=os.environ | self.environment, stdout=output, stderr=output, check=True)
 
     def stop(self):

@@ -36,6 +36,12 @@ static bool refused(const char *action, const char *name, failure *why)
     return fail(why, "cannot %s the service %s: %s", action, name, cause);
 }
 
+// Wine lacks some of these settings.
+static bool set(SC_HANDLE service, DWORD setting, void *value)
+{
+    return ChangeServiceConfig2W(service, setting, value) || GetLastError() == ERROR_INVALID_LEVEL;
+}
+
 static bool configure(SC_HANDLE service)
 {
     static wchar_t summary[] = L"Memory-aware front gate for PHP";
@@ -47,10 +53,10 @@ static bool configure(SC_HANDLE service)
     SERVICE_FAILURE_ACTIONSW recovery = {
         .dwResetPeriod = FORGET_FAILURES_S, .cActions = COUNT_OF(restarts), .lpsaActions = restarts};
     SERVICE_FAILURE_ACTIONS_FLAG also_after_an_error_exit = {TRUE};
-    return ChangeServiceConfig2W(service, SERVICE_CONFIG_DESCRIPTION, &description) &&
-           ChangeServiceConfig2W(service, SERVICE_CONFIG_REQUIRED_PRIVILEGES_INFO, &privileges) &&
-           ChangeServiceConfig2W(service, SERVICE_CONFIG_FAILURE_ACTIONS, &recovery) &&
-           ChangeServiceConfig2W(service, SERVICE_CONFIG_FAILURE_ACTIONS_FLAG, &also_after_an_error_exit);
+    return set(service, SERVICE_CONFIG_DESCRIPTION, &description) &&
+           set(service, SERVICE_CONFIG_REQUIRED_PRIVILEGES_INFO, &privileges) &&
+           set(service, SERVICE_CONFIG_FAILURE_ACTIONS, &recovery) &&
+           set(service, SERVICE_CONFIG_FAILURE_ACTIONS_FLAG, &also_after_an_error_exit);
 }
 
 // Its account is a virtual one, which has no password and no more rights than any user.
