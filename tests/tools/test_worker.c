@@ -105,7 +105,7 @@ static void await_file(str name)
 
 static void crash(void)
 {
-    int *volatile nowhere = NULL;
+    volatile int *volatile nowhere = NULL;
     *nowhere = 1; // NOLINT(clang-analyzer-core.NullDereference)
 }
 

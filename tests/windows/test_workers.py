@@ -94,11 +94,14 @@ def test_recycle_gives_a_clean_cache_and_removes_the_old_one(gate, wine):
     [folder] = cache_folders(wine)
     (folder / "a/b").mkdir(parents=True)
     (folder / "a/b/index.php.bin").touch()
+    (folder / "a/link").symlink_to(gate.root)
     assert gate.control("recycle").returncode == 0
     after = ask(gate)
     assert after.pid != before.pid
     assert not set(after.settings.values()) & set(before.settings.values())
     wait_until(lambda: not folder.exists(), "the old cache to go")
+    assert (gate.root / "index.php").exists(), "a link is removed, not followed"
+    assert len(cache_folders(wine)) == 1
     gate.stop()
     assert not cache_folders(wine)
 

@@ -63,22 +63,32 @@ static void remove_entry(const char *path, DWORD attributes, unsigned depth)
     arena_free(&memory);
 }
 
+// While it is open, nobody can remove the folder or put a link in its place.
+static HANDLE open_folder(const wchar_t *path, DWORD access)
+{
+    return CreateFileW(path, access, FILE_SHARE_READ | FILE_SHARE_WRITE, NULL, OPEN_EXISTING, AS_FOLDER, NULL);
+}
+
+static bool is_unheld(const wchar_t *path)
+{
+    HANDLE folder = open_folder(path, DELETE);
+    win32_close(folder);
+    return folder != INVALID_HANDLE_VALUE;
+}
+
 static void remove_if_abandoned(const char *path, DWORD attributes, unsigned depth)
 {
     arena memory = {0};
     const wchar_t *wide = win32_path(&memory, path);
-    // Asking to delete fails while the folder is held, and keeps others from putting a link in its place.
-    HANDLE folder = wide ? CreateFileW(wide, DELETE | READ_CONTROL | FILE_READ_ATTRIBUTES,
-                                       FILE_SHARE_READ | FILE_SHARE_WRITE, NULL, OPEN_EXISTING, AS_FOLDER, NULL)
-                         : INVALID_HANDLE_VALUE;
+    HANDLE folder = wide && is_unheld(wide) ? open_folder(wide, GENERIC_READ) : INVALID_HANDLE_VALUE;
     BY_HANDLE_FILE_INFORMATION facts;
-    if (folder != INVALID_HANDLE_VALUE && GetFileInformationByHandle(folder, &facts) &&
-        is_plain_folder(facts.dwFileAttributes) && win32_is_ours(folder)) {
+    bool is_ours = folder != INVALID_HANDLE_VALUE && GetFileInformationByHandle(folder, &facts) &&
+                   is_plain_folder(facts.dwFileAttributes) && win32_is_ours(folder);
+    if (is_ours)
         each_entry(path, "*", remove_entry, depth);
-        FILE_DISPOSITION_INFO remove_on_close = {TRUE};
-        SetFileInformationByHandle(folder, FileDispositionInfo, &remove_on_close, sizeof remove_on_close);
-    }
     win32_close(folder);
+    if (is_ours)
+        RemoveDirectoryW(wide);
     arena_free(&memory);
 }
 
@@ -118,8 +128,7 @@ static os_scratch *try_new(arena *memory)
     const wchar_t *path = win32_path(memory, name.data);
     if (!path || !CreateDirectoryW(path, win32_private_folder()))
         return NULL;
-    HANDLE hold = CreateFileW(path, FILE_LIST_DIRECTORY, FILE_SHARE_READ | FILE_SHARE_WRITE, NULL, OPEN_EXISTING,
-                              AS_FOLDER, NULL);
+    HANDLE hold = open_folder(path, GENERIC_READ);
     if (hold == INVALID_HANDLE_VALUE)
         return NULL;
     os_scratch *folder = mem_alloc(sizeof *folder);
