@@ -7,7 +7,6 @@ import pytest
 from harness import PROJECT
 from harness.fake_backend import FakeBackend
 
-RELEASE = PROJECT / "build"
 
 
 class Heap(ctypes.Structure):
@@ -17,14 +16,14 @@ class Heap(ctypes.Structure):
 
 
 def built(name):
-    assert (RELEASE / name).exists(), f"{RELEASE / name} is missing; run scripts/build release phpgate tools"
-    return str(RELEASE / name)
+    assert (PROJECT / name).exists(), f"{PROJECT / name} is missing; run scripts/build, and scripts/build sanitize"
+    return str(PROJECT / name)
 
 
 @pytest.fixture
 def release_gate(gate):
     """The gate without sanitizers, which have their own allocator and system calls."""
-    gate.command = [built("phpgate")]
+    gate.command = [built("build/phpgate")]
     return gate
 
 
@@ -32,7 +31,7 @@ def release_gate(gate):
 def heap(release_gate):
     account = release_gate.scratch / "heap"
     account.write_bytes(bytes(ctypes.sizeof(Heap)))
-    release_gate.environment |= {"LD_PRELOAD": built("tests/preload_heap.so"), "TEST_HEAP": str(account)}
+    release_gate.environment |= {"LD_PRELOAD": built("build-sanitize/tests/preload_heap.so"), "TEST_HEAP": str(account)}
     with open(account, "r+b") as file:
         return Heap.from_buffer(mmap.mmap(file.fileno(), 0))
 
@@ -41,7 +40,7 @@ def heap(release_gate):
 def faults(release_gate):
     """The folder whose files switch on the faults of tools/posix/preload_faults.c."""
     folder = release_gate.scratch
-    release_gate.environment |= {"LD_PRELOAD": built("tests/preload_faults.so"), "TEST_FAULTS": str(folder)}
+    release_gate.environment |= {"LD_PRELOAD": built("build-sanitize/tests/preload_faults.so"), "TEST_FAULTS": str(folder)}
     return folder
 
 
