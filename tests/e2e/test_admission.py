@@ -22,10 +22,12 @@ def teach(gate, target, steps="", times=3):
 def tight(gate):
     """Starts a gate that knows /page and /export, and has room for one export but not two."""
 
-    def start(*settings):
-        gate.start("memory.budget=180M", *settings)
+    def start(*settings, max_wait="40s"):
+        gate.start("memory.budget=180M", *settings, config="[limiter]\nmax_wait = 40s\n")
         teach(gate, "/page")
         teach(gate, "/export/1", EXPORT)
+        if max_wait != "40s":
+            assert gate.reload(f"[limiter]\nmax_wait = {max_wait}\n").returncode == 0
         return gate
 
     return start
@@ -65,7 +67,7 @@ def test_a_request_that_outgrows_its_estimate_raises_it_before_it_ends(gate):
 
 
 def test_what_does_not_fit_waits_while_cheap_requests_pass(tight):
-    gate = tight("limiter.max_wait=40s")
+    gate = tight()
     first = gate.hold("/export/2", steps=EXPORT)
     second = gate.begin("/export/3", steps=EXPORT)
     gate.wait_for("requests.queued", 1)
@@ -75,7 +77,7 @@ def test_what_does_not_fit_waits_while_cheap_requests_pass(tight):
 
 
 def test_a_wait_that_runs_out_is_a_503(tight):
-    gate = tight("limiter.max_wait=200ms")
+    gate = tight(max_wait="200ms")
     gate.hold("/export/2", steps=EXPORT)
     refused = gate.get("/export/3", steps="mark ran")
     assert (refused.status, refused.reason, gate.marks()) == (503, "memory", [])
@@ -92,7 +94,7 @@ def test_a_dry_run_admits_what_does_not_fit(tight):
 
 
 def test_memory_stays_claimed_after_the_client_has_left(tight):
-    gate = tight("limiter.max_wait=200ms")
+    gate = tight(max_wait="200ms")
     script = gate.hold("/export/2", "POST", steps=EXPORT)
     script.client.reset()
     gate.wait_for("gate.connections", 1)
@@ -103,7 +105,7 @@ def test_memory_stays_claimed_after_the_client_has_left(tight):
 
 
 def test_a_burst_is_served_in_order(tight):
-    gate = tight("limiter.max_wait=40s")
+    gate = tight()
     first = gate.hold("/export/2", steps=EXPORT)
     clients = []
     for number in range(5):

@@ -65,7 +65,7 @@ def test_with_no_descriptor_at_all_the_gate_rests_and_recovers(release_gate):
     working = gate.hold()
     limit_descriptors(gate, 3)
     waiting = gate.begin("/hello.php")
-    gate.wait_for_log("open files|descriptors")
+    gate.wait_for_log("new connections must wait")
     before_s = processes.cpu_seconds(gate.pid)
     assert working.do("wait 500")
     assert processes.cpu_seconds(gate.pid) - before_s < 0.25, "the gate spins on its listener"

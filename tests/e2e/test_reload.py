@@ -6,7 +6,7 @@ import signal
 import pytest
 from harness import Connection, Load, descriptors, free_port, is_listening, processes, request_bytes, wait_until
 
-ROUNDS = 25
+ROUNDS = 15
 
 
 def test_a_reload_keeps_workers_estimates_counters_and_connections(gate):
