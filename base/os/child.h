@@ -31,7 +31,7 @@ void os_child_kill_member(os_child *child, uint32_t pid);
 // Kills the child and its descendants, and frees it.
 void os_child_stop(os_child *child);
 
-// Runs a program to its end and collects its output, up to a bound. It blocks, so it is for start-up and commands.
+// Runs a program to its end and collects its output, up to a bound. It blocks, and any thread may call it.
 // Fails, with what the program said, unless it exits with 0 in time.
 bool os_child_run(const os_child_spec *spec, unsigned timeout_ms, buf *output, failure *why);
 

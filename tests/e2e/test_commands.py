@@ -1,6 +1,7 @@
 """The command line, and the commands and signals that reach a running gate."""
 
 import re
+import shutil
 import signal
 import socket
 import subprocess
@@ -149,6 +150,58 @@ def test_recycle_replaces_the_workers_and_lets_a_request_finish(gate):
     assert gate.control("recycle").returncode == 0
     assert int(gate.get().text.split()[1]) not in before
     assert running.finish().status == 200
+
+
+class SlowPhp:
+    """A php.binary whose trial run waits for as long as the test likes."""
+
+    def __init__(self, gate):
+        self.path, self.brake, self.waiting = (gate.scratch / name for name in ("slow-php", "brake", "waiting"))
+        self.path.write_text(f"""#!/bin/sh
+            while [ "$1" = -i ] && [ -e {self.brake} ]; do touch {self.waiting}; sleep 0.05; done
+            exec {shutil.which("php-cgi")} "$@"
+            """)
+        self.path.chmod(0o755)
+        self.gate = gate.start(f"php.binary={self.path}")
+        self.brake.touch()
+
+    def begin(self, command):
+        words = [*self.gate.command, command, "--listen", f"127.0.0.1:{self.gate.port}"]
+        caller = subprocess.Popen(words, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True)
+        wait_until(self.waiting.exists)
+        return caller
+
+
+@pytest.mark.parametrize("command", ["reload", "recycle"])
+def test_the_gate_serves_while_php_is_tried_and_signals_merge(gate, command):
+    php = SlowPhp(gate)
+    caller = php.begin(command)
+    for _ in range(3):
+        gate.process.send_signal(signal.SIGHUP)
+        assert gate.get("/hello.php").status == 200
+    assert gate.control("status").returncode == 0
+    assert (caller.poll(), gate.status("config.generation")) == (None, 1)
+    php.brake.unlink()
+    caller.communicate(timeout=DEADLINE_S)
+    assert caller.returncode == 0
+    generation = 2 + (command == "reload")
+    gate.wait_for("config.generation", generation)
+    assert f"generation {generation + 1}" in gate.reload().stdout
+
+
+def test_reloads_that_arrive_together_each_get_their_turn(gate):
+    php = SlowPhp(gate)
+    callers = [php.begin("reload") for _ in range(4)]
+    php.brake.unlink()
+    answers = sorted(caller.communicate(timeout=DEADLINE_S)[0] for caller in callers)
+    assert answers == [f"reloaded: generation {number}\n" for number in (2, 3, 4, 5)]
+
+
+def test_a_stop_does_not_wait_for_a_trial_of_php(gate):
+    caller = SlowPhp(gate).begin("reload")
+    gate.stop()
+    assert caller.communicate(timeout=DEADLINE_S)[0] == "the gate is stopping\n"
+    assert caller.returncode == 1
 
 
 def test_status_shows_a_busy_worker(gate):

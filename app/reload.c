@@ -1,0 +1,176 @@
+#include "app/reload.h"
+
+#include "base/log.h"
+#include "base/loop.h"
+#include "base/os/system.h"
+#include "proxy/proxy.h"
+
+#include <string.h>
+
+#define MAX_WAITING_CALLERS 32
+#define STOPPING "the gate is stopping"
+
+typedef struct {
+    enum { CHANGE_NONE, CHANGE_SETTINGS, CHANGE_WORKERS } kind;
+    os_caller *caller;
+} change;
+
+static struct {
+    const config_source *source; // NULL once closed
+    const char *name;
+    change current;
+    config *loaded; // for the current change
+    change waiting[MAX_WAITING_CALLERS];
+    size_t waiting_count;
+    bool signal_waits;
+    loop_task next;
+} changes;
+
+static void begin_next(void *unused);
+
+static void answer(os_caller *caller, bool succeeded, const char *text)
+{
+    if (caller)
+        os_channel_answer(caller, succeeded, str_from(text));
+}
+
+static void finish(bool succeeded, const char *text)
+{
+    if (succeeded)
+        log_line(LOG_LEVEL_INFO, "%s", text);
+    answer(changes.current.caller, succeeded, text);
+    changes.current = (change){CHANGE_NONE};
+    config_release(changes.loaded);
+    changes.loaded = NULL;
+    loop_defer(&changes.next, begin_next, NULL);
+}
+
+static void reopen_log(const char *target)
+{
+    log_sink *sink;
+    failure why;
+    if (log_sink_open(target, &sink, &why))
+        log_sink_close(sink);
+}
+
+static void fail_reload(failure *why)
+{
+    // Log rotation relies on every reload, so a mistake in the settings must not stop it.
+    reopen_log(proxy_settings()->log.access);
+    reopen_log(proxy_settings()->log.error);
+    for (str lines = str_from(why->text); lines.len;) {
+        str line = str_cut(&lines, '\n');
+        log_line(LOG_LEVEL_ERROR, "reload failed, and the old settings stay: %.*s", STR_ARG(line));
+    }
+    os_announce(OS_STATE_READY);
+    fail(why, "%s\nThe gate keeps its old settings.", why->text);
+    finish(false, why->text);
+}
+
+static void apply_settings(void)
+{
+    failure why;
+    if (!proxy_apply(changes.loaded, &why)) {
+        fail_reload(&why);
+        return;
+    }
+    if (strcmp(changes.loaded->server.name, changes.name) != 0)
+        log_line(LOG_LEVEL_WARNING, "a new name needs a restart; until then, give commands -d server.name=%s",
+                 changes.name);
+    os_announce(OS_STATE_READY);
+    char text[64];
+    snprintf(text, sizeof text, "reloaded: generation %llu", (unsigned long long)proxy_look().generation);
+    finish(true, text);
+}
+
+static void replace_workers(void)
+{
+    failure why;
+    if (proxy_recycle(&why)) {
+        finish(true, "recycled: new requests go to new workers");
+        return;
+    }
+    log_line(LOG_LEVEL_ERROR, "recycle failed, and the old workers stay: %s", why.text);
+    fail(&why, "%s\nThe gate keeps its old workers.", why.text);
+    finish(false, why.text);
+}
+
+// There is no current change if the gate has been told to stop meanwhile.
+static void on_php_tried(void)
+{
+    if (changes.current.kind == CHANGE_SETTINGS)
+        apply_settings();
+    else if (changes.current.kind == CHANGE_WORKERS)
+        replace_workers();
+}
+
+static void begin_reload(void)
+{
+    failure why;
+    os_announce(OS_STATE_RELOADING);
+    // The file is read after every signal so far, so this reload stands for them too.
+    changes.signal_waits = false;
+    changes.loaded = config_load(changes.source, &why);
+    if (changes.loaded) {
+        proxy_try_php(changes.loaded, on_php_tried);
+    } else {
+        proxy_note_bad_settings(&why);
+        fail_reload(&why);
+    }
+}
+
+static void begin_next(void *unused)
+{
+    if (changes.current.kind != CHANGE_NONE)
+        return;
+    if (changes.waiting_count) {
+        changes.current = changes.waiting[0];
+        memmove(changes.waiting, changes.waiting + 1, --changes.waiting_count * sizeof *changes.waiting);
+    } else if (changes.signal_waits) {
+        changes.current = (change){CHANGE_SETTINGS};
+    }
+    if (changes.current.kind == CHANGE_SETTINGS)
+        begin_reload();
+    else if (changes.current.kind == CHANGE_WORKERS)
+        proxy_try_php(proxy_settings(), on_php_tried);
+}
+
+static void enqueue(change wanted)
+{
+    if (!changes.source) {
+        answer(wanted.caller, false, STOPPING);
+        return;
+    }
+    if (!wanted.caller)
+        changes.signal_waits = true;
+    else if (changes.waiting_count < MAX_WAITING_CALLERS)
+        changes.waiting[changes.waiting_count++] = wanted;
+    else
+        answer(wanted.caller, false, "too many reloads are waiting; see whether `php-cgi -i` hangs");
+    loop_defer(&changes.next, begin_next, NULL);
+}
+
+void reload_settings(os_caller *caller)
+{
+    enqueue((change){CHANGE_SETTINGS, caller});
+}
+
+void reload_workers(os_caller *caller)
+{
+    enqueue((change){CHANGE_WORKERS, caller});
+}
+
+void reload_open(const config_source *source, const char *name)
+{
+    changes.source = source;
+    changes.name = name;
+}
+
+void reload_close(void)
+{
+    finish(false, STOPPING);
+    loop_cancel(&changes.next);
+    while (changes.waiting_count)
+        answer(changes.waiting[--changes.waiting_count].caller, false, STOPPING);
+    changes.source = NULL;
+}
