@@ -75,9 +75,15 @@ static void judge_memory(const limiter *gate, const ticket *claim, const pool_tr
     uint64_t need_bytes = excess(finding->estimate_bytes, finding->held_bytes);
     need_bytes = need_bytes < NOISE_BYTES ? 0 : need_bytes;
     // Without readings of its workers, every request to a local backend has to count as costly.
-    finding->costly = need_bytes >= cheap_bytes(gate) || !traits->metered || (level == LEVEL_CRITICAL && need_bytes);
+    finding->in_costly_lane =
+        excess(finding->estimate_bytes, traits->fresh_bytes) >= cheap_bytes(gate) || !traits->metered;
+    finding->costly = (finding->in_costly_lane && need_bytes >= cheap_bytes(gate)) || !traits->metered ||
+                      (level == LEVEL_CRITICAL && need_bytes);
     finding->paced = level != LEVEL_NORMAL && (finding->costly || gate->settings.pace_all);
-    finding->in_costly_lane = excess(finding->estimate_bytes, traits->fresh_bytes) >= cheap_bytes(gate);
+    // A cheap request may only be waiting for a warm worker, and one on a route that is being measured may prove cheap.
+    estimate_quality quality = claim->route->cost.quality;
+    bool known = !traits->metered || quality == ESTIMATE_MEASURED || quality == ESTIMATE_BOUND;
+    finding->may_overflow = gate->settings.pace_all || (finding->in_costly_lane && known);
     if (finding->on_trial) {
         uint64_t allowance_bytes = trial_allowance_bytes(claim);
         need_bytes += excess(allowance_bytes, excess(finding->held_bytes, finding->estimate_bytes));
@@ -114,9 +120,11 @@ verdict admission_judge(const limiter *gate, const ticket *claim, const pool_tra
     if (finding.action == VERDICT_WAIT)
         return finding;
 
-    if (path->crashes >= CRASHES_BEFORE_BACKOFF && (path->running || now_ms < path->retry_ms))
-        return (verdict){.action = VERDICT_WAIT, .obstacle = REFUSAL_CRASHING};
-    if (exceeds_its_share(gate, claim, traits))
-        return (verdict){.action = VERDICT_WAIT, .obstacle = REFUSAL_WORKERS, .paced = finding.paced};
+    bool crashing = path->crashes >= CRASHES_BEFORE_BACKOFF && (path->running || now_ms < path->retry_ms);
+    if (crashing || exceeds_its_share(gate, claim, traits)) {
+        finding.action = VERDICT_WAIT;
+        finding.obstacle = crashing ? REFUSAL_CRASHING : REFUSAL_WORKERS;
+        finding.lacking_bytes = 0;
+    }
     return finding;
 }

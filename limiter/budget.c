@@ -82,9 +82,18 @@ static void watch_plateau(ticket *claim, uint64_t now_ms)
     }
 }
 
+// On a swollen worker, a request may map the little that it always needs beside the cache, not in it.
+static bool has_grown_tellingly(const ticket *claim)
+{
+    const worker_course *course = &claim->course;
+    bool swollen = course->low_bytes > claim->reserved_bytes;
+    uint64_t expected_bytes = swollen ? excess(claim->reserved_bytes, claim->traits.fresh_bytes) : 0;
+    return course->growth_bytes >= TELLING_GROWTH_BYTES + expected_bytes;
+}
+
 static bool has_passed(const limiter *gate, const ticket *claim, uint64_t expected_bytes)
 {
-    return claim->course.growth_bytes >= TELLING_GROWTH_BYTES &&
+    return has_grown_tellingly(claim) &&
            claim->course.held_bytes > expected_bytes + expected_bytes / 4 + cheap_bytes(gate) / 2;
 }
 
@@ -134,11 +143,12 @@ static void learn_cost(const limiter *gate, const ticket *claim, uint64_t now_ms
     route *path = claim->route;
     uint64_t fresh_bytes = claim->traits.fresh_bytes;
     // An idle worker keeps what earlier requests used; that is not billed to this one.
-    if (course->growth_bytes < TELLING_GROWTH_BYTES && course->first_bytes >= fresh_bytes + TELLING_GROWTH_BYTES) {
+    bool counted = claim->basis >= CLAIM_EXPOSED;
+    if (!counted && !has_grown_tellingly(claim) && course->first_bytes >= fresh_bytes + TELLING_GROWTH_BYTES) {
         estimate_bound(&path->cost, most(course->first_bytes, course->peak_bytes), cheap_bytes(gate));
         return;
     }
-    estimate_learn(&path->cost, course->peak_bytes, claim->basis >= CLAIM_EXPOSED, cheap_bytes(gate));
+    estimate_learn(&path->cost, course->peak_bytes, counted, cheap_bytes(gate));
     routes_share_cost(path, course->peak_bytes, excess(course->peak_bytes, fresh_bytes) >= cheap_bytes(gate), now_ms);
 }
 

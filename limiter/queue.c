@@ -127,6 +127,7 @@ static void consider(limiter *gate, survey *seen, route *path, uint64_t now_ms)
     ticket *claim = next_of(path, now_ms);
     verdict finding = admission_judge(gate, claim, traits_of(gate, seen, claim->pool), now_ms);
     path->obstacle = finding.action == VERDICT_NEEDS_WORKER ? REFUSAL_WORKERS : finding.obstacle;
+    path->may_overflow = finding.may_overflow;
     set_paced(gate, path, finding.paced);
     if (finding.action == VERDICT_NEEDS_WORKER) {
         note_lack_of_workers(gate, seen, claim, &finding);
@@ -208,21 +209,12 @@ static void refuse_overdue(limiter *gate, uint64_t now_ms)
     }
 }
 
-// A route that is about to be measured may well prove cheap, so its requests do not overflow before that.
-static bool may_overflow(const limiter *gate, const route *path)
-{
-    bool being_measured = path->cost.quality == ESTIMATE_NONE || path->cost.quality == ESTIMATE_ALARMED;
-    return path->paced && !last_of(path)->came_when_calm &&
-           (gate->settings.pace_all || !being_measured ||
-            !gate->host.traits(gate->host.context, last_of(path)->pool).metered);
-}
-
 static ticket *newest_paced(const limiter *gate)
 {
     ticket *newest = NULL;
     LIST_EACH (path, &gate->waiting_routes, route, among_waiting) {
         ticket *last = last_of(path);
-        if (!may_overflow(gate, path))
+        if (!path->paced || !path->may_overflow || last->came_when_calm)
             continue;
         if (!newest || last->priority < newest->priority ||
             (last->priority == newest->priority && is_older(newest, last)))

@@ -32,7 +32,7 @@ struct route {
     list_node among_waiting;
     size_t running, on_trial;
     refusal obstacle; // of its first waiting request
-    bool paced;
+    bool paced, may_overflow;
 };
 
 typedef struct route_table route_table;

@@ -65,7 +65,7 @@ typedef struct {
     enum { VERDICT_START, VERDICT_NEEDS_WORKER, VERDICT_WAIT } action;
     refusal obstacle; // when it waits, or is excused
     bool excused;
-    bool costly, paced, on_trial;
+    bool costly, paced, may_overflow, on_trial;
     bool in_costly_lane; // it would be costly on a fresh worker
     void *worker;
     uint64_t estimate_bytes, held_bytes, lacking_bytes;

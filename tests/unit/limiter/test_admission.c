@@ -85,6 +85,20 @@ Test(leaky_bucket, does_not_overflow_on_a_cheap_route_that_is_new)
     world_close(w);
 }
 
+Test(leaky_bucket, does_not_overflow_on_cheap_requests_that_wait_for_a_worker)
+{
+    for (unsigned percent = 82; percent <= 92; percent += 10) {
+        world *w = world_open(512);
+        order plain = {"/plain", 6, 20};
+        world_teach(w, plain);
+        world_fill(w, percent);
+        ask_many(w, plain, 30);
+        world_pass(w, 1000);
+        cr_assert_eq(world_count(w, plain.path, VISIT_SERVED), 30);
+        world_close(w);
+    }
+}
+
 Test(levels, rise_at_once_and_fall_late)
 {
     world *w = world_open(1000);

@@ -112,6 +112,20 @@ Test(estimates, do_not_bill_a_swollen_worker_to_the_next_route)
     world_close(w);
 }
 
+Test(estimates, allow_for_a_block_that_is_mapped_beside_the_cache)
+{
+    world *w = world_open(768);
+    w->traits.max_workers = 1;
+    order page = {"/post/1", 6, 20};
+    world_teach(w, page);
+    w->workers[0].held_bytes = 100 * MIB;
+    world_ask(w, page);
+    w->workers[0].held_bytes += 6 * MIB;
+    world_pass(w, 30);
+    cr_assert_eq(world_explain(w, "/post/2").estimate_bytes, FRESH_BYTES + 6 * MIB);
+    world_close(w);
+}
+
 Test(estimates, of_a_changed_route_rise_before_its_request_ends)
 {
     world *w = world_open(768);
