@@ -41,10 +41,11 @@ static void take_answer(existing_source *self)
     str name;
     str value;
     uint64_t count;
+    // PHP-FPM 8.2 answers, but leaves the variable out.
+    self->base.introduced = true;
     while (record_next_pair(&content, &name, &value)) {
         if (!str_equal(name, STR("FCGI_MAX_CONNS")) || !str_to_number(value, &count))
             continue;
-        self->base.introduced = true;
         self->base.capacity = count >= LEAST_CREDIBLE && count <= MOST_CREDIBLE ? (size_t)count : 0;
     }
 }

@@ -8,6 +8,7 @@
 // A worker within this of a fresh one gives back too little to be stopped while it is in steady use.
 #define LEAN_BYTES (4 * MIB)
 #define IN_STEADY_USE_MS 500
+#define UNNEEDED_MS 5000
 #define SETTLING_SAMPLES 4
 #define LONGEST_DEATH_MS 1000
 // An existing server's child waits on an unused connection and serves nobody else.
@@ -160,7 +161,8 @@ static bool should_give_back(const worker *php, pool_squeeze squeeze, bool wante
     if (!lean && (php->held_bytes > SWOLLEN_BYTES || php->leaking || (wanted && resting)))
         return true;
     bool spare = pool_size(workers) > pool_minimum(workers);
-    return spare && (squeeze == POOL_CRITICAL ? resting || !lean : wanted && resting);
+    bool unneeded = now_ms - php->idle_since_ms >= UNNEEDED_MS;
+    return spare && (squeeze == POOL_CRITICAL ? resting || !lean : wanted && unneeded);
 }
 
 uint64_t pool_relieve(pool *workers, pool_squeeze squeeze, uint64_t wanted_bytes, uint64_t now_ms)

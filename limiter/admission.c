@@ -59,6 +59,16 @@ static uint64_t lacking_bytes(const limiter *gate, const ticket *claim, const ve
     return excess(promised_bytes, line_bytes);
 }
 
+// A page that has not been seen yet is probably cheap, and must not wait behind a storm to show it. So one such
+// request at a time goes ahead, into the room between the lines. It still reserves the worst case.
+static bool may_scout(const limiter *gate, const ticket *claim, const pool_traits *traits, uint64_t need_bytes)
+{
+    uint64_t room_bytes = traits->stoppable ? cheap_bytes(gate) : need_bytes;
+    uint64_t line_bytes = traits->stoppable ? gate->levels.line_bytes[LEVEL_CRITICAL] : gate->reading.total_bytes;
+    return traits->metered && !gate->scouts && routes_is_unexplored(claim->route) &&
+           gate->levels.level != LEVEL_CRITICAL && gate->used_bytes + gate->reserved_bytes + room_bytes <= line_bytes;
+}
+
 static void hold_back(const limiter *gate, verdict *finding, refusal obstacle)
 {
     finding->obstacle = obstacle;
@@ -90,10 +100,18 @@ static void judge_memory(const limiter *gate, const ticket *claim, const pool_tr
         finding->in_costly_lane |= allowance_bytes > 0;
     }
     finding->lacking_bytes = lacking_bytes(gate, claim, finding, need_bytes, now_ms);
-    if (finding->lacking_bytes)
+    bool too_soon = finding->paced && !leaky_bucket_is_due(&gate->leak, now_ms);
+    bool strictly_paced = finding->paced && gate->settings.pace_all;
+    bool in_the_way = finding->lacking_bytes || too_soon || gate->queued > claim->route->waiting.count;
+    if (in_the_way && finding->in_costly_lane && !strictly_paced && may_scout(gate, claim, traits, need_bytes)) {
+        finding->scout = true;
+        finding->in_costly_lane = finding->paced = false;
+        finding->lacking_bytes = 0;
+    } else if (finding->lacking_bytes) {
         hold_back(gate, finding, REFUSAL_MEMORY);
-    else if (finding->paced && !leaky_bucket_is_due(&gate->leak, now_ms))
+    } else if (too_soon) {
         hold_back(gate, finding, REFUSAL_LEAKY_BUCKET);
+    }
     finding->paced &= !gate->settings.dry_run;
 }
 

@@ -21,6 +21,7 @@ static void take_from_totals(limiter *gate, const ticket *claim)
 {
     gate->reserved_bytes -= budget_outstanding_bytes(claim);
     gate->growing_costly -= claim->costly && !claim->course.flat;
+    gate->scouts -= claim->scout && !claim->course.flat;
     claim->route->on_trial -= claim->basis == CLAIM_TRIAL;
 }
 
@@ -28,6 +29,7 @@ static void add_to_totals(limiter *gate, const ticket *claim)
 {
     gate->reserved_bytes += budget_outstanding_bytes(claim);
     gate->growing_costly += claim->costly && !claim->course.flat;
+    gate->scouts += claim->scout && !claim->course.flat;
     claim->route->on_trial += claim->basis == CLAIM_TRIAL;
 }
 
@@ -39,6 +41,7 @@ void budget_reserve(limiter *gate, ticket *claim, const verdict *finding, const 
     claim->traits = *traits;
     claim->reserved_bytes = finding->estimate_bytes;
     claim->costly = traits->metered && (finding->costly || (finding->in_costly_lane && !finding->on_trial));
+    claim->scout = finding->scout;
     claim->basis = finding->on_trial ? CLAIM_TRIAL : CLAIM_ESTIMATE;
     claim->course = (worker_course){.first_bytes = held,
                                     .held_bytes = held,

@@ -83,6 +83,7 @@ typedef struct {
     bool excused;
     bool came_when_calm; // it keeps its place if the level rises
     bool costly;
+    bool scout; // the first on a new route, let in ahead of the costly lane
     uint64_t arrived_ms, started_ms;
     uint64_t reserved_bytes;
     claim_kind basis;
@@ -120,7 +121,7 @@ void limiter_free(limiter *gate);
 
 // The refusals that need only a request's head: the token bucket and read-only mode.
 bool limiter_screen(limiter *gate, ticket *claim, uint64_t now_ms, refusal *reason);
-// Queues the ticket, or refuses it at once. Call limiter_dispatch next.
+// Queues the ticket, or refuses it at once; then too it must leave. Call limiter_dispatch next.
 bool limiter_enter(limiter *gate, ticket *claim, const route_key *key, uint64_t now_ms, refusal *reason);
 // Starts what may start and refuses what has waited too long. Call it after anything has changed, and every sample
 // interval while tickets wait.

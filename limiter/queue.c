@@ -75,7 +75,6 @@ bool limiter_enter(limiter *gate, ticket *claim, const route_key *key, uint64_t 
     claim->came_when_calm = gate->levels.level == LEVEL_NORMAL;
     if (!claim->priority && is_hopeless(gate, path, now_ms)) {
         *reason = path->obstacle;
-        limiter_leave(gate, claim, TICKET_ABANDONED, now_ms);
         return false;
     }
     if (!path->waiting.count)

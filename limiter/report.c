@@ -73,7 +73,7 @@ size_t limiter_top_routes(limiter *gate, route_report *reports, size_t capacity,
 {
     size_t count = 0;
     LIST_EACH (path, routes_all(gate->routes), route, among_all) {
-        if (path->cost.quality == ESTIMATE_NONE && !path->requests)
+        if (path->cost.quality == ESTIMATE_NONE && !path->requests && !path->running && !path->waiting.count)
             continue;
         route_report report = describe(path, now_ms);
         size_t place = count;

@@ -248,6 +248,14 @@ uint64_t routes_inherit(const route_table *table, const route *found)
     return ancestor ? ancestor->typical_bytes : 0;
 }
 
+bool routes_is_unexplored(const route *found)
+{
+    if (found->cost.quality != ESTIMATE_NONE || found->running)
+        return false;
+    const route *branch = found->parent;
+    return !branch || !branch->parent || (!branch->typical_bytes && !branch->running_below);
+}
+
 void routes_share_cost(route *found, uint64_t peak_bytes, bool costly, uint64_t now_ms)
 {
     for (; found; found = found->parent) {

@@ -50,6 +50,8 @@ const list *routes_all(const route_table *table);
 
 // What a route with no estimate can take over from its kin; 0 if they do not know either.
 uint64_t routes_inherit(const route_table *table, const route *found);
+// Whether nothing is known of the route or its branch, and no request is finding out.
+bool routes_is_unexplored(const route *found);
 // Tells the route's ancestors what one of its requests cost.
 void routes_share_cost(route *found, uint64_t peak_bytes, bool costly, uint64_t now_ms);
 void routes_count_running(route *found, bool started);

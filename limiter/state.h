@@ -32,6 +32,7 @@ struct limiter {
     size_t queued, paced;
     list running; // oldest first
     size_t running_in[LIMITER_MAX_POOLS];
+    size_t scouts;         // that are not flat
     size_t growing_costly; // costly tickets that are not flat
 
     uint64_t suspect_until_ms;
@@ -65,7 +66,7 @@ typedef struct {
     enum { VERDICT_START, VERDICT_NEEDS_WORKER, VERDICT_WAIT } action;
     refusal obstacle; // when it waits, or is excused
     bool excused;
-    bool costly, paced, may_overflow, on_trial;
+    bool costly, paced, may_overflow, on_trial, scout;
     bool in_costly_lane; // it would be costly on a fresh worker
     void *worker;
     uint64_t estimate_bytes, held_bytes, lacking_bytes;

@@ -26,8 +26,11 @@ static void log_fate(const job *work, const char *fate, outcome why, const char 
     // The route stands for the URL, whose query may hold secrets.
     const request *req = work->req;
     str what = work->claim.route ? str_from(limiter_route_name(&work->claim)) : req->found.script_name;
-    log_line(LOG_LEVEL_WARNING, "request %s for %.*s %s %u (%s): %s", req->id, STR_ARG(what), fate,
-             outcomes[why].status, outcomes[why].name, cause ? cause : outcomes[why].meaning);
+    // In a storm, refusals would push its causes out of the recent events.
+    bool routine = outcomes[why].status == 503 && why != OUTCOME_REFUSED_LAST_RESORT;
+    (routine ? log_private : log_line)(LOG_LEVEL_WARNING, "request %s for %.*s %s %u (%s): %s", req->id, STR_ARG(what),
+                                       fate, outcomes[why].status, outcomes[why].name,
+                                       cause ? cause : outcomes[why].meaning);
 }
 
 void job_end(job *work, ticket_end end)

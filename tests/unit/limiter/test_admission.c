@@ -151,6 +151,20 @@ Test(budget, admits_what_fits_and_cheap_requests_pass_the_queue)
     world_close(w);
 }
 
+Test(budget, a_new_cheap_page_does_not_wait_behind_a_storm)
+{
+    world *w = world_open(768);
+    for (int storm_ms = 0; storm_ms <= 1000; storm_ms += 1000) {
+        ask_many(w, export, 40);
+        world_pass(w, 5 + storm_ms);
+        order fresh = {storm_ms ? "/about" : "/post/1", 2, 20};
+        ask_many(w, fresh, 10);
+        world_pass(w, 100);
+        cr_assert_eq(world_count(w, fresh.path, VISIT_SERVED), 10);
+    }
+    world_close(w);
+}
+
 Test(budget, refuses_a_hopeless_wait_at_once)
 {
     world *w = taught_world(768);

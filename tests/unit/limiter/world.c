@@ -162,8 +162,9 @@ static void work(world *w, fake_worker *busy)
 static void relieve(world *w)
 {
     limiter_report report = world_look(w);
+    uint64_t swollen_bytes = report.level == LEVEL_CRITICAL ? FRESH_BYTES + 8 * MIB : 50 * MIB;
     for (fake_worker *each = w->workers; each < w->workers + WORLD_WORKERS; each++)
-        if (!each->running && (report.level != LEVEL_NORMAL || report.wanted_bytes) && each->held_bytes > 50 * MIB)
+        if (!each->running && (report.level != LEVEL_NORMAL || report.wanted_bytes) && each->held_bytes > swollen_bytes)
             each->held_bytes = 0;
 }
 
