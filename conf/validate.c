@@ -1,6 +1,7 @@
 #include "conf/validate.h"
 
 #include "base/os/file.h"
+#include "base/os/system.h"
 #include "conf/value.h"
 
 #include <stdlib.h>
@@ -209,6 +210,20 @@ static void check_status(draft *settings)
                     "status.listen has nothing to serve while status.path is off; remove one of them");
 }
 
+static void check_log_target(draft *settings, const section *part, const char *key, const char *target)
+{
+    if (!os_has_event_log && strcmp(target, "eventlog") == 0)
+        draft_error(settings, draft_origin(part, key), "log.%s: only Windows has an Event Log; use stderr or a file",
+                    key);
+}
+
+static void check_logs(draft *settings)
+{
+    const section *part = settings->sections[SECTION_LOG];
+    check_log_target(settings, part, "access", part->values.log.access);
+    check_log_target(settings, part, "error", part->values.log.error);
+}
+
 void validate_draft(draft *settings)
 {
     check_server(settings);
@@ -221,4 +236,5 @@ void validate_draft(draft *settings)
     for (const section *part = settings->sections[SECTION_PHP]; part; part = part->next)
         check_pool(settings, part);
     check_status(settings);
+    check_logs(settings);
 }

@@ -2,7 +2,6 @@
 
 #include "base/os/file.h"
 #include "base/os/socket.h"
-#include "base/os/system.h"
 
 #include <string.h>
 
@@ -147,8 +146,6 @@ static bool parse_program(const value_input *input, str text, void *place, failu
 
 static bool parse_log_target(const value_input *input, str text, void *place, failure *why)
 {
-    if (str_equal_nocase(text, STR("eventlog")) && !os_has_event_log)
-        return fail(why, "only Windows has an Event Log; use stderr or a file");
     if (str_lists(STR("on,yes,true,1"), text))
         return false;
     if (value_means_off(text))
