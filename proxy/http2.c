@@ -139,6 +139,8 @@ static uint64_t next_due_ms(const http2_stream *exchange, uint64_t now_ms)
 static client_phase phase_of(const http2_stream *exchange)
 {
     const request *req = exchange->req;
+    if (!exchange->head_ended)
+        return CLIENT_HEAD;
     if (!req->reply.status)
         return exchange->request_ended ? CLIENT_WORKING : CLIENT_BODY;
     bool wants_to_send = reply_pending(req) || req->reply.ended;
@@ -158,7 +160,7 @@ static void time_out(http2_stream *exchange)
 
 static void time_stream(http2_stream *exchange, client_phase phase)
 {
-    if (phase == CLIENT_WORKING) {
+    if (phase != CLIENT_BODY && phase != CLIENT_WINDOW) {
         exchange->due_ms = 0;
         return;
     }
@@ -189,7 +191,7 @@ static void review_streams(http2_session *session)
     }
     session->moved_bytes = 0;
     client_expect(session->peer, session->stalled           ? CLIENT_WINDOW
-                                 : session->block.open      ? CLIENT_HEAD
+                                 : in_phase[CLIENT_HEAD]    ? CLIENT_HEAD
                                  : in_phase[CLIENT_WORKING] ? CLIENT_WORKING
                                  : in_phase[CLIENT_BODY]    ? CLIENT_BODY
                                  : in_phase[CLIENT_WINDOW]  ? CLIENT_WINDOW
@@ -221,8 +223,8 @@ static void end_warning_when_due(http2_session *session)
         return;
     }
     session->state = HTTP2_DRAINING;
-    nghttp2_submit_goaway(session->frames, NGHTTP2_FLAG_NONE, nghttp2_session_get_last_proc_stream_id(session->frames),
-                          NGHTTP2_NO_ERROR, NULL, 0);
+    session->last_stream_id = nghttp2_session_get_last_proc_stream_id(session->frames);
+    nghttp2_submit_goaway(session->frames, NGHTTP2_FLAG_NONE, session->last_stream_id, NGHTTP2_NO_ERROR, NULL, 0);
 }
 
 static void send_frames(http2_session *session)
@@ -337,7 +339,7 @@ static void on_timeout(void *context)
 {
     http2_session *session = context;
     LIST_EACH (exchange, &session->streams, http2_stream, node) {
-        if (exchange->req && !exchange->closed && !session->block.open && phase_of(exchange) == CLIENT_BODY)
+        if (exchange->req && !exchange->closed && phase_of(exchange) == CLIENT_BODY)
             time_out(exchange);
     }
     hang_up(session, NGHTTP2_NO_ERROR);

@@ -28,13 +28,13 @@ typedef struct {
         HTTP2_FINISHED, // nghttp2 is not to be used again
     } state;
     uint64_t warning_ends_ms;
-    bool producing;  // http2_produce is on the stack
-    bool stalled;    // replies wait for the connection's window
-    uint32_t misuse; // the error code that a callback failed with
+    int32_t last_stream_id; // while draining
+    bool producing;         // http2_produce is on the stack
+    bool stalled;           // replies wait for the connection's window
+    uint32_t misuse;        // the error code that a callback failed with
 
     // The header block that is arriving. There is at most one.
     struct {
-        bool open;
         uint64_t max_bytes, wire_bytes, field_bytes;
         outcome refusal;
         bool refused;
@@ -56,7 +56,7 @@ typedef struct http2_stream {
     int32_t id;
     uint64_t head_bytes;
     uint64_t due_ms; // when the client must have moved it on; 0 while it waits for us
-    bool request_ended, reply_begun, reply_sent, closed;
+    bool head_ended, request_ended, reply_begun, reply_sent, closed;
 } http2_stream;
 
 // http2.c

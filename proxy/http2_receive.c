@@ -73,7 +73,6 @@ static int on_frame_begun(nghttp2_session *frames, const nghttp2_frame_hd *head,
         session->block.refused = false;
         buf_free(&session->block.cookies);
     } else if (head->type != NGHTTP2_CONTINUATION) {
-        session->block.open = false;
         return 0;
     }
     session->block.wire_bytes += most(head->length, BLOCK_FRAME_COST_BYTES);
@@ -91,7 +90,6 @@ static int on_block_begun(nghttp2_session *frames, const nghttp2_frame *frame, v
     exchange->req->protocol = STR("HTTP/2.0");
     exchange->req->declared_length = frame->hd.flags & NGHTTP2_FLAG_END_STREAM ? 0 : UNKNOWN;
     list_append(&session->streams, &exchange->node);
-    session->block.open = true;
     return nghttp2_session_set_stream_user_data(frames, exchange->id, exchange);
 }
 
@@ -134,10 +132,10 @@ static int on_field(nghttp2_session *frames, const nghttp2_frame *frame, const u
     if (is_far_too_large(session, session->block.field_bytes))
         return reject_flood(session);
     bool is_trailer = frame->headers.cat != NGHTTP2_HCAT_REQUEST;
-    if (is_trailer)
+    http2_stream *exchange = find_stream(session, frame->hd.stream_id);
+    if (is_trailer || !exchange)
         return 0;
 
-    http2_stream *exchange = find_stream(session, frame->hd.stream_id);
     exchange->head_bytes = session->block.field_bytes;
     // The method is kept in any case, because a refusal of HEAD has no body.
     if (exchange->head_bytes <= session->block.max_bytes || str_equal(name, STR(":method")))
@@ -157,7 +155,7 @@ static void end_head(http2_session *session, http2_stream *exchange)
         refuse_head(session, OUTCOME_UNSUPPORTED);
     if (!str_starts(req->target, STR("/")) && !str_equal(req->target, STR("*")))
         refuse_head(session, OUTCOME_BAD_REQUEST);
-    session->block.open = false;
+    exchange->head_ended = true;
     record((sighting){exchange, session->block.refused ? SAW_BAD_HEAD : SAW_HEAD, session->block.refusal});
 }
 
@@ -197,8 +195,6 @@ static int on_bad_frame(nghttp2_session *frames, const nghttp2_frame *frame, int
     http2_stream *exchange = find_stream(session, frame->hd.stream_id);
     if (exchange && exchange->req && !exchange->req->reply.status)
         exchange->req->outcome = OUTCOME_BAD_REQUEST;
-    if (frame->hd.type == NGHTTP2_HEADERS)
-        session->block.open = false;
     return add_waste(session, 1);
 }
 
@@ -233,6 +229,9 @@ static void act_on(http2_session *session, const sighting *seen)
     request *req = exchange->req;
     // A request that may change things runs if it arrived whole, even when it was cancelled in the same breath.
     if (!req || (exchange->closed && (request_is_safe(req) || !exchange->request_ended)))
+        return;
+    // A GOAWAY that is still queued will tell the client that it may send this one again.
+    if (session->state == HTTP2_DRAINING && exchange->id > session->last_stream_id)
         return;
     switch (seen->kind) {
     case SAW_HEAD:

@@ -307,6 +307,17 @@ def test_an_unfinished_head_times_out(site):
     assert not client.streams[1].ended
 
 
+def test_an_unfinished_head_is_not_timed_as_a_body(site, gate):
+    client = site.start("server.transfer_timeout=100ms", "server.header_timeout=1h").connect()
+    block = client.head("/hello.php")[9:]
+    client.send(h2.frame(h2.HEADERS, h2.END_STREAM, 1, block[:1]))
+    clock = site.connect()
+    assert clock.reply(clock.begin("/env.php", "POST")).status == 408
+    # Nothing may come between the frames of a head, so the gate's SETTINGS are not read until now.
+    client.send(h2.frame(h2.CONTINUATION, h2.END_HEADERS, 1, block[1:]))
+    assert client.reply(1).status == 200
+
+
 def test_a_stalled_body_gets_408(site):
     client = site.start("server.transfer_timeout=300ms").connect()
     assert client.reply(client.begin("/env.php", "POST")).status == 408

@@ -2,6 +2,7 @@
 #include "tests/fuzz/connection.h"
 
 #include "base/number.h"
+#include "base/os/clock.h"
 #include "proxy/journal.h"
 #include "proxy/php.h"
 #include "proxy/proxy.h"
@@ -23,6 +24,30 @@ struct client {
 static client only;
 static config *settings;
 
+// The clock, which moves only as a fault.
+
+static uint64_t now_ms = 1;
+
+uint64_t os_monotonic_ms(void)
+{
+    return now_ms;
+}
+
+uint64_t os_wall_ms(void)
+{
+    return 0;
+}
+
+struct tm os_utc(uint64_t seconds_since_1970)
+{
+    return (struct tm){.tm_mday = 1, .tm_year = 70};
+}
+
+void os_sleep_ms(unsigned duration_ms)
+{
+    now_ms += duration_ms;
+}
+
 // The gate.
 
 config *proxy_settings(void)
@@ -42,7 +67,8 @@ bool status_handle(request *req)
 
 void journal_record(const request *req)
 {
-    buf_add_format(&only.seen.statuses, "%u ", req->reply.status);
+    char digits[STR_NUMBER_BYTES];
+    only.seen.status_sum += str_hash(STR_HASH_START, str_from_number(req->reply.status, digits));
     only.seen.troubled |= req->client_left || !req->reply.status;
 }
 
@@ -240,6 +266,8 @@ static void cause_fault(uint64_t roll)
     } else if (roll == 22) {
         protocol->on_timeout(only.session);
         only.finished = true;
+    } else if (roll > 90) {
+        now_ms += 20000;
     }
 }
 
@@ -263,5 +291,4 @@ void transcript_free(transcript *seen)
 {
     buf_free(&seen->wire);
     buf_free(&seen->scripts);
-    buf_free(&seen->statuses);
 }

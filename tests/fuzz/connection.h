@@ -1,15 +1,15 @@
-// Plays a client's bytes to a protocol. Requests, replies and static files are the real ones; the socket and PHP are
-// stand-ins. /a.php answers with a few bytes, and its query may say `big`, `slow`, `hold` or `cut`.
+// Plays a client's bytes to a protocol. Requests, replies and static files are the real ones; the socket, the clock and
+// PHP are stand-ins. /a.php answers with a few bytes, and its query may say `big`, `slow`, `hold` or `cut`.
 #pragma once
 
 #include "proxy/client.h"
 #include "tests/fuzz/support.h"
 
 typedef struct {
-    buf wire;      // what the client was sent
-    buf scripts;   // all that PHP was given
-    buf statuses;  // of each request
-    bool troubled; // the protocol ended the connection, or lost a request, before the client had finished
+    buf wire;            // what the client was sent
+    buf scripts;         // all that PHP was given
+    uint64_t status_sum; // hashed one by one, since requests are not logged in order
+    bool troubled;       // the protocol ended the connection, or lost a request, before the client had finished
 } transcript;
 
 // Each play ends with the connection closed, and checks that no request has outlived it.

@@ -8,7 +8,7 @@ int LLVMFuzzerTestOneInput(const char *bytes, size_t count)
     transcript whole = connection_play(&http1_protocol, (splitter){input});
     transcript split = connection_play(&http1_protocol, split_at_random(input));
     INVARIANT(str_equal(buf_view(&whole.scripts), buf_view(&split.scripts)));
-    INVARIANT(str_equal(buf_view(&whole.statuses), buf_view(&split.statuses)));
+    INVARIANT(whole.status_sum == split.status_sum);
 
     // A fault may lose requests, and never makes one up.
     transcript faulty = connection_play_with_faults(&http1_protocol, input);
