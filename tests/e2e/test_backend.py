@@ -19,15 +19,25 @@ def test_more_clients_than_fpm_has_children_are_all_served(gate, fpm, tcp):
         load.wait_for_more(300)
 
 
-@pytest.mark.parametrize("kept", [False, True])
-@pytest.mark.parametrize("tcp", [False, True])
-def test_children_that_reach_max_requests_fail_no_request_and_repeat_none(gate, fpm, tcp, kept):
+@pytest.mark.parametrize(
+    "tcp, kept, method", [(False, False, "POST"), (False, True, "POST"), (True, False, "POST"), (True, True, "GET")]
+)
+def test_children_that_reach_max_requests_fail_no_request_and_repeat_none(gate, fpm, tcp, kept, method):
     backend = fpm("pm.max_requests = 3", children=3, tcp=tcp)
     gate.start(backend.setting, "limiter.max_wait=30s", *(["php.max_workers=3"] if kept else []))
     numbers = itertools.count()
-    with Load(gate.port, lambda: request_bytes("POST", body=b"x", steps=f"mark {next(numbers)}")) as load:
+    with Load(gate.port, lambda: request_bytes(method, steps=f"mark {next(numbers)}")) as load:
         load.wait_for_more(100)
     assert sorted(map(int, gate.marks())) == list(range(load.served))
+
+
+def test_a_post_that_meets_the_close_of_a_kept_tcp_connection_is_not_repeated(gate, fpm):
+    """Over TCP, a child that has retired cannot be told from one that crashed, so the POST may be a 502."""
+    gate.start(fpm("pm.max_requests = 3", children=2, tcp=True).setting, "php.max_workers=2", "limiter.max_wait=30s")
+    clients = [gate.begin("/", "POST", body=b"x", steps=f"mark {number}") for number in range(30)]
+    replies = [client.reply() for client in clients]
+    assert {reply.reason for reply in replies} <= {None, "backend_died"}
+    assert sorted(map(int, gate.marks())) == [number for number, reply in enumerate(replies) if reply.status == 200]
 
 
 def test_connections_are_kept_only_with_a_ceiling(gate, fpm):
