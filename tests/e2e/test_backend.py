@@ -31,6 +31,14 @@ def test_children_that_reach_max_requests_fail_no_request_and_repeat_none(gate, 
     assert sorted(map(int, gate.marks())) == list(range(load.served))
 
 
+@pytest.mark.parametrize("max_requests", [1, 3])
+def test_children_may_all_reach_max_requests_on_the_gates_own_first_request(gate, fpm, max_requests):
+    """FPM's children take connections in turn, so they come to their limit together."""
+    gate.start(fpm(f"pm.max_requests = {max_requests}", children=12).setting, "limiter.max_wait=30s")
+    assert [gate.post("/", b"x", steps=f"mark {number}").status for number in range(30)] == [200] * 30
+    assert gate.marks() == [str(number) for number in range(30)]
+
+
 def test_a_post_that_meets_the_close_of_a_kept_tcp_connection_is_not_repeated(gate, fpm):
     """Over TCP, a child that has retired cannot be told from one that crashed, so the POST may be a 502."""
     gate.start(fpm("pm.max_requests = 3", children=2, tcp=True).setting, "php.max_workers=2", "limiter.max_wait=30s")

@@ -113,7 +113,7 @@ def test_a_gate_that_was_suspended_past_its_timeouts_keeps_what_was_done_in_time
         finished.release()
         half_sent.send(b"Host: a\r\n\r\n")
         late = gate.begin("/hello.php")
-        stuck.do("wait 2000")
+        stuck.do("wait 3500")
     finally:
         os.kill(gate.pid, signal.SIGCONT)
     assert [client.reply().status for client in (finished.client, half_sent, late, stuck.client)] == [
