@@ -81,7 +81,8 @@ function showAlerts() {
   const outages = state.pools.filter((pool) => pool.outage);
   const alerts = [
     ...outages.map((pool) => ["critical", `PHP is down in pool ${pool.name}: ${pool.outage}`]),
-    state.config.error && ["critical", `The last reload failed, so the old settings still apply.\n${state.config.error}`],
+    state.config.error &&
+      ["critical", `The last reload failed, so the old settings still apply.\n${state.config.error}`],
     state.gate.draining && ["warning", "The gate is stopping. It finishes what it has and takes nothing new."],
     ...leaks.map((route) => ["warning", `Suspected of leaking ${route.leaks.join(" and ")}: ${route.route}`]),
     state.limiter.read_only && ["warning", "Read-only while a leak is suspected: requests that write get 503."],
@@ -104,7 +105,8 @@ function showMemory() {
   fill("level", state.level, isHeld ? ", by holding back" : "");
   fill("cause", state.cause);
   fill("gauge", bar("track", memory.total_bytes), bar("area reserved", memory.used_bytes + memory.reserved_bytes),
-    bar("area used", memory.used_bytes), mark("pressure", memory.pressure_bytes), mark("critical", memory.critical_bytes));
+    bar("area used", memory.used_bytes),
+    mark("pressure", memory.pressure_bytes), mark("critical", memory.critical_bytes));
 
   const metered = state.pools.filter((pool) => pool.held_bytes !== null);
   const held = Math.min(memory.used_bytes, sum(metered, (pool) => pool.held_bytes));
@@ -128,9 +130,11 @@ function showCulprit() {
   const route = state.routes.find((each) => each.route === name);
   fill("culprit-title", isHolding ? "Holding the most memory now" : "Costliest route");
   fill("culprit", name ?? "None yet");
-  fill("culprit-cost", name ? "" : "No request has reached PHP.", isHolding ? `Its workers hold ${size(heldBytes)}. ` : "",
+  fill("culprit-cost", name ? "" : "No request has reached PHP.",
+    isHolding ? `Its workers hold ${size(heldBytes)}. ` : "",
     route?.measured ? `A request takes up to ${size(route.estimate_bytes)}.` : "");
-  fill("culprit-load", route ? `${route.running} running, ${route.queued} queued, ${count(route.requests)} finished.` : "");
+  fill("culprit-load",
+    route ? `${route.running} running, ${route.queued} queued, ${count(route.requests)} finished.` : "");
 }
 
 function showAction() {
@@ -187,7 +191,9 @@ function steps(frame, kind, valueOf) {
     const [from, to, y] = [frame.x(point.uptime_s - 1), frame.x(point.uptime_s), frame.y(valueOf(point))];
     const opens = points[i - 1]?.uptime_s !== point.uptime_s - 1;
     const closes = points[i + 1]?.uptime_s !== point.uptime_s + 1;
-    return `${opens ? `M${from},${isLine ? y : frame.floor}` : ""}V${y}H${to}${closes && !isLine ? `V${frame.floor}Z` : ""}`;
+    const start = opens ? `M${from},${isLine ? y : frame.floor}` : "";
+    const end = closes && !isLine ? `V${frame.floor}Z` : "";
+    return `${start}V${y}H${to}${end}`;
   });
   return shape("path", { class: kind, d: pieces.join("") });
 }
@@ -255,10 +261,12 @@ function showRoutes() {
 
 function showBuckets() {
   const { token_bucket: tokens, leaky_bucket: leaky } = state.limiter;
-  const setMeter = (id, value, max, optimum) => Object.assign(byId(id), { max, value, optimum, low: max / 5, high: max * 0.8 });
+  const setMeter = (id, value, max, optimum) =>
+    Object.assign(byId(id), { max, value, optimum, low: max / 5, high: max * 0.8 });
   setMeter("tokens", tokens?.tokens ?? 0, tokens?.burst ?? 1, tokens?.burst ?? 1);
   setMeter("leaky", leaky.waiting, leaky.capacity, 0);
-  fill("tokens-text", tokens ? `${tokens.tokens} of ${tokens.burst} left; gains ${tokens.rate} a second` : "Off: no rate is set");
+  fill("tokens-text",
+    tokens ? `${tokens.tokens} of ${tokens.burst} left; gains ${tokens.rate} a second` : "Off: no rate is set");
   fill("leaky-text", `${leaky.waiting} of ${leaky.capacity} waiting; releases ${leaky.rate} a second`);
 }
 
@@ -293,8 +301,9 @@ function showWorkers() {
 function showEvents() {
   const { generation, error, reload_time_ms: reloadedAt } = state.config;
   const ago = (timeMs) => duration(Math.max(1, Math.round((state.gate.time_ms - timeMs) / 1000)));
+  const result = error ? "failed" : "succeeded";
   fill("reload", `Settings: generation ${generation}. `,
-    reloadedAt === null ? "No reload so far." : `The last reload, ${ago(reloadedAt)} ago, ${error ? "failed" : "succeeded"}.`);
+    reloadedAt === null ? "No reload so far." : `The last reload, ${ago(reloadedAt)} ago, ${result}.`);
   const isToday = (timeMs) => new Date(timeMs).toDateString() === new Date(state.gate.time_ms).toDateString();
   const day = (timeMs) => new Date(timeMs).toLocaleDateString("en-GB", { day: "numeric", month: "short" });
   fillTable("events", state.events, "Nothing has been logged.", [

@@ -1,0 +1,155 @@
+"""The status page in headless Chromium. With $STATUS_SCREENSHOTS set to a folder, the storm leaves pictures there."""
+
+import itertools
+import os
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from urllib.parse import quote
+
+import pytest
+from harness import free_port, wait_until
+from selenium.webdriver.common.by import By
+
+MOST_STORM_REQUESTS = 20_000
+
+
+class Page:
+    def __init__(self, browser):
+        self.browser = browser
+
+    def open(self, url):
+        self.browser.get(url)
+        self.wait_for("#level", "")
+
+    def value(self, selector, expression):
+        """An expression in `e`, the first element that matches."""
+        return self.browser.execute_script(
+            f"const e = document.querySelector(arguments[0]); return {expression}", selector
+        )
+
+    def text(self, selector):
+        return self.value(selector, "e.checkVisibility() ? e.innerText : ''")
+
+    def wait_for(self, selector, part):
+        return wait_until(lambda: part in (text := self.text(selector)) and text, f"{part!r} in {selector}")
+
+    def emulate(self, width, height, scheme):
+        metrics = {"width": width, "height": height, "deviceScaleFactor": 1, "mobile": width < 600}
+        self.browser.execute_cdp_cmd("Emulation.setDeviceMetricsOverride", metrics)
+        features = [{"name": "prefers-color-scheme", "value": scheme}]
+        self.browser.execute_cdp_cmd("Emulation.setEmulatedMedia", {"features": features})
+
+    def complaints(self):
+        """Script errors, failed loads and breaches of the Content-Security-Policy."""
+        return [entry["message"] for entry in self.browser.get_log("browser")]
+
+
+@pytest.fixture
+def page(browser, gate):
+    opened = Page(browser)
+    opened.emulate(1280, 900, "light")
+    opened.complaints()
+    yield opened
+    browser.get("about:blank")
+
+
+@pytest.fixture
+def storm(gate):
+    """Gives the function that starts it: more exports than the budget can hold, among cheap pages."""
+    calm = threading.Event()
+    numbers = itertools.count(10_000)
+
+    def visit(target, steps):
+        while not calm.wait(0.05) and (number := next(numbers)) < 10_000 + MOST_STORM_REQUESTS:
+            if gate.get(target.format(number), steps=steps).status == 503:
+                calm.wait(0.4)
+
+    visitors = [("/export/{}", "grow 60; wait 900")] * 12 + [("/product/{}", "wait 20")] * 3
+    visitors += [("/admin?action=report", "grow 25; wait 300"), ("/search?q={}", "grow 6; wait 60")]
+    with ThreadPoolExecutor(len(visitors)) as threads:
+        visits = []
+        yield lambda: visits.extend(threads.submit(visit, *visitor) for visitor in visitors)
+        calm.set()
+    for each in visits:
+        each.result()
+
+
+def test_a_storm_is_explained_live_on_every_screen(gate, page, storm):
+    gate.start("memory.budget=320M", "server.name=shop", "limiter.rate=200")
+    page.open(gate.url("/status"))
+    assert (page.text("#level"), page.text("#action")) == ("Normal", "Nothing refused")
+    storm()
+    page.wait_for("#culprit", "GET /export/*")
+    wait_until(lambda: page.text("#action")[0].isdigit(), "refusals to show")
+    page.wait_for("#reasons", "memory")
+    assert "memory" in page.text("#action-detail").lower()
+    assert page.text("#level") != "Normal"
+    page.wait_for("#workers", "GET /export/*")
+    assert "memory.budget" in page.text("#cause")
+    assert "of 100 left" in page.text("#tokens-text")
+    assert page.value("#memory-chart .used", "e.getBBox().height") > 20
+    assert page.value("#request-chart .queued", "e.getBBox().y") < page.value("#request-chart .grid", "e.getBBox().y")
+    sizes = page.value("#workers tbody", "[...e.rows].map((row) => parseFloat(row.cells[1].innerText) || 0)")
+    assert sizes == sorted(sizes, reverse=True)
+
+    backgrounds = {}
+    for name, (width, height, scheme) in {
+        "light": (1280, 1000, "light"),
+        "dark": (1280, 1000, "dark"),
+        "phone": (375, 2200, "dark"),
+    }.items():
+        page.emulate(width, height, scheme)
+        wait_until(lambda width=width: page.value("html", "e.scrollWidth") == width, "the page to fit the screen")
+        backgrounds[scheme] = page.value("body", "parseInt(getComputedStyle(e).backgroundColor.slice(4))")
+        if folder := os.environ.get("STATUS_SCREENSHOTS"):
+            page.browser.save_screenshot(str(Path(folder) / f"{name}.png"))
+    assert backgrounds["dark"] < 64 < 192 < backgrounds["light"]
+    assert page.complaints() == []
+
+
+def test_request_text_stays_text_and_no_secret_shows(gate, page):
+    markup = "<img src=x onerror=alert(1)>"
+    gate.start()
+    held = gate.hold(f"/{quote(markup)}?key=hunter", steps="grow 20; log hunter", headers={"Cookie": "id=hunter"})
+    page.open(gate.url("/status"))
+    page.wait_for("#workers", markup)
+    page.wait_for("#culprit", markup)
+    assert "hunter" not in page.browser.page_source
+    held.finish()
+    page.wait_for("#routes", markup)
+    gate.get(held.target, steps="crash")
+    page.wait_for("#events", markup)
+    page.wait_for("#action", "1 failed")
+    assert "hunter" not in page.browser.page_source
+    assert page.browser.find_elements(By.TAG_NAME, "img") == []
+    assert page.complaints() == []
+
+
+def test_a_failed_reload_shows_until_it_is_mended(gate, page):
+    gate.start(config="")
+    page.open(gate.url("/status"))
+    gate.reload("[limiter]\nrate = <b>banana</b>\n")
+    page.wait_for("#alerts", "<b>banana</b>")
+    gate.reload("")
+    page.wait_for("#reload", "succeeded")
+    assert page.text("#alerts") == ""
+
+
+def test_a_gate_that_has_gone_does_not_look_live(gate, page):
+    gate.start()
+    page.open(gate.url("/status"))
+    gate.stop()
+    page.wait_for("#silence", "does not answer")
+    assert page.browser.title == "no answer · phpgate"
+    gate.start("server.name=again")
+    page.wait_for("#name", "again")
+    assert page.text("#silence") == ""
+
+
+def test_it_works_on_its_own_listener_with_the_token_as_password(gate, page):
+    port, token = free_port(), "a-token-for-the-browser"
+    gate.start(f"status.listen=127.0.0.1:{port}", f"status.token={token}", "status.path=/ops/gate")
+    page.open(f"http://operator:{token}@127.0.0.1:{port}/ops/gate")
+    gate.get("/hello.php")
+    page.wait_for("#routes", "GET /hello.php")
