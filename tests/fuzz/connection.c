@@ -287,6 +287,13 @@ transcript connection_play_with_faults(const client_protocol *protocol, str inpu
     return close_connection();
 }
 
+void connection_expect_served(const client_protocol *protocol, str input)
+{
+    transcript seen = connection_play(protocol, split_at_random(input));
+    INVARIANT(seen.scripts.len && seen.wire.len && !seen.troubled);
+    transcript_free(&seen);
+}
+
 void transcript_free(transcript *seen)
 {
     buf_free(&seen->wire);

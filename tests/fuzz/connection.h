@@ -16,4 +16,6 @@ typedef struct {
 transcript connection_play(const client_protocol *protocol, splitter pieces);
 // Between pieces, at random: the client stalls or leaves, time runs out, or the gate drains.
 transcript connection_play_with_faults(const client_protocol *protocol, str input);
+// Aborts unless this request reaches PHP: a gate that refused everything would keep every other property.
+void connection_expect_served(const client_protocol *protocol, str input);
 void transcript_free(transcript *seen);

@@ -2,6 +2,12 @@
 // A disagreement about where a request ends is what request smuggling needs.
 #include "tests/fuzz/connection.h"
 
+int LLVMFuzzerInitialize(int *count, char ***arguments)
+{
+    connection_expect_served(&http1_protocol, STR("GET /a.php HTTP/1.1\r\nHost: h\r\n\r\n"));
+    return 0;
+}
+
 int LLVMFuzzerTestOneInput(const char *bytes, size_t count)
 {
     str input = {bytes, count};

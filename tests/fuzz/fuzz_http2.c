@@ -62,6 +62,14 @@ static void check_frames(transcript *seen)
     }
 }
 
+int LLVMFuzzerInitialize(int *count, char ***arguments)
+{
+    buf get = expand(STR("\x01\x05\x01\x0d\x82\x87\x01\x01h\x04\x06/a.php"));
+    connection_expect_served(&http2_protocol, buf_view(&get));
+    buf_free(&get);
+    return 0;
+}
+
 int LLVMFuzzerTestOneInput(const char *bytes, size_t count)
 {
     buf frames = expand((str){bytes, count});
