@@ -34,11 +34,20 @@ static bool send_body(worker *php, str lead)
     return true;
 }
 
+// A server whose children serve one request each never gets past our own first one, so it is no longer sent that.
+static void close_unstarted(worker *php)
+{
+    pool *workers = php->workers;
+    if (!php->requests && ++workers->spent_primings > pool_look(workers).max_workers)
+        php->origin->from->introduced = false;
+    worker_close(php);
+}
+
 static void report_fault(worker *php, exchange_fault fault)
 {
     exchange_terms terms = php->terms;
     if (fault == EXCHANGE_UNSTARTED && !pool_is_own(php->workers))
-        worker_close(php);
+        close_unstarted(php);
     else
         supervisor_retire(php, fault == EXCHANGE_GARBLED ? RETIRE_GARBLED : RETIRE_DIED);
     terms.events->on_fault(terms.owner, fault);
@@ -100,6 +109,7 @@ static void finish(worker *php, str output)
 {
     exchange_terms terms = php->terms;
     bool measured = measure_at_end(php);
+    php->workers->spent_primings = 0;
     // Whatever is left of the body would be read as the next request.
     if (!php->body_sent || stream_is_blocked(&php->link))
         worker_close(php);

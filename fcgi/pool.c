@@ -100,6 +100,8 @@ static void on_source_exit(void *owner, source *from, source_seat *seat, const c
     } else if (php && php->node.list == &workers->idle) {
         supervisor_retire(php, RETIRE_DIED);
     } else if (!php && workers->current && workers->current->from == from) {
+        // Its connections may have failed first, but this is the cause, and must be told.
+        workers->retry_ms = 0;
         pool_note_failure(workers, why.text);
         end_generation(workers);
     }
@@ -289,7 +291,7 @@ static const char *outage(const pool *workers)
     // Our own PHP gets a second chance before requests are failed.
     unsigned telling_failures = pool_is_own(workers) ? 2 : 1;
     bool down = workers->failures_since_answer >= telling_failures && !workers->idle.count && !workers->busy.count;
-    return down && os_monotonic_ms() < workers->retry_ms ? workers->outage.text : NULL;
+    return down ? workers->outage.text : NULL;
 }
 
 const char *pool_name(const pool *workers)
@@ -311,6 +313,7 @@ pool_report pool_look(const pool *workers)
                          .local = own || backend->family == ADDRESS_UNIX || address_is_loopback(backend),
                          .metered = (own || tells_pids) && !workers->unmeasurable,
                          .outage = outage(workers),
+                         .backing_off = os_monotonic_ms() < workers->retry_ms,
                          .fresh_bytes = workers->fresh_bytes,
                          .held_bytes = workers->held_bytes,
                          .returning_bytes = workers->returning_bytes};

@@ -67,6 +67,7 @@ typedef struct {
     const char *name;
     size_t max_workers, idle, busy, starting;
     bool own, local, metered;
+    bool backing_off;         // no start is tried for now
     const char *outage;       // why no worker can be had, or NULL
     uint64_t fresh_bytes;     // what an unused worker holds
     uint64_t held_bytes;      // by all its workers

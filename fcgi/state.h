@@ -57,7 +57,9 @@ struct pool {
 
     list starting, idle, busy, dying; // idle: the most recently used first
     uint64_t held_bytes, returning_bytes, fresh_bytes;
-    bool unmeasurable; // its last worker to start could not be read
+    pool_squeeze squeeze;  // as of the last reading
+    size_t spent_primings; // connections in a row that were closed after our first, empty request
+    bool unmeasurable;     // its last worker to start could not be read
 
     loop_timer *upkeep;
     loop_task change;

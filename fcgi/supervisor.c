@@ -74,24 +74,26 @@ static void watch_for_leaks(worker *php)
         name_suspects(php, &php->handle_leak);
 }
 
-static bool is_worn_out(const worker *php, uint64_t now_ms, retirement *reason)
+// RETIRE_COUNT while it may stay.
+static retirement reason_to_go(const worker *php, uint64_t now_ms)
 {
     const pool_limits *limits = &php->workers->limits;
     if (php->origin != php->workers->current)
-        *reason = RETIRE_RECYCLE;
-    else if (!pool_is_own(php->workers))
-        return false; // a new connection would reach the same processes
-    else if (limits->max_memory_bytes && php->held_bytes > limits->max_memory_bytes)
-        *reason = RETIRE_SIZE;
-    else if (has_too_many_handles(php))
-        *reason = RETIRE_HANDLES;
-    else if (limits->max_requests && php->requests >= limits->max_requests)
-        *reason = RETIRE_REQUESTS;
-    else if (limits->max_age_ms && now_ms - php->born_ms >= limits->max_age_ms)
-        *reason = RETIRE_AGE;
-    else
-        return false;
-    return true;
+        return RETIRE_RECYCLE;
+    // A new connection to an existing server would reach the same processes.
+    if (!pool_is_own(php->workers))
+        return RETIRE_COUNT;
+    if (limits->max_memory_bytes && php->held_bytes > limits->max_memory_bytes)
+        return RETIRE_SIZE;
+    if (has_too_many_handles(php))
+        return RETIRE_HANDLES;
+    if (limits->max_requests && php->requests >= limits->max_requests)
+        return RETIRE_REQUESTS;
+    if (limits->max_age_ms && now_ms - php->born_ms >= limits->max_age_ms)
+        return RETIRE_AGE;
+    // Under steady load no worker is idle when memory is read, so one that keeps growing must go as its request ends.
+    bool is_rising = php->leaking || php->memory_leak.risen >= TELLING_LEAK_BYTES;
+    return is_rising && php->workers->squeeze != POOL_RELAXED ? RETIRE_PRESSURE : RETIRE_COUNT;
 }
 
 void supervisor_take_back(worker *php, bool measured)
@@ -102,10 +104,10 @@ void supervisor_take_back(worker *php, bool measured)
     list_prepend(&php->workers->idle, &php->node);
     if (measured)
         watch_for_leaks(php);
-    retirement reason;
+    retirement reason = reason_to_go(php, php->idle_since_ms);
     if (!exchange_keeps_connection(php))
         worker_close(php);
-    else if (is_worn_out(php, php->idle_since_ms, &reason))
+    else if (reason != RETIRE_COUNT)
         supervisor_retire(php, reason);
 }
 
@@ -116,8 +118,8 @@ void supervisor_tidy(pool *workers, uint64_t now_ms)
         if (php->origin != workers->current)
             worker_close(php);
     LIST_EACH (php, &workers->idle, worker, node) {
-        retirement reason;
-        if (is_worn_out(php, now_ms, &reason))
+        retirement reason = reason_to_go(php, now_ms);
+        if (reason != RETIRE_COUNT)
             supervisor_retire(php, reason);
         else if (idle_timeout_ms && now_ms - php->idle_since_ms >= idle_timeout_ms &&
                  pool_size(workers) > pool_minimum(workers))
@@ -168,6 +170,7 @@ static bool should_give_back(const worker *php, pool_squeeze squeeze, bool wante
 uint64_t pool_relieve(pool *workers, pool_squeeze squeeze, uint64_t wanted_bytes, uint64_t now_ms)
 {
     uint64_t freed_bytes = 0;
+    workers->squeeze = squeeze;
     while (pool_is_own(workers) && (squeeze != POOL_RELAXED || freed_bytes < wanted_bytes)) {
         worker *largest = NULL;
         LIST_EACH (php, &workers->idle, worker, node)

@@ -238,9 +238,11 @@ static const route *generalise(const route_table *table, const route *found)
 uint64_t routes_inherit(const route_table *table, const route *found)
 {
     // A new branch is trusted with one request at a time until the first has ended.
-    const route *ancestor = found;
-    for (; ancestor && (ancestor == found || !ancestor->typical_bytes); ancestor = ancestor->parent)
-        if (ancestor == found ? found->running : ancestor->running_below)
+    if (found->running)
+        return 0;
+    const route *ancestor = found->parent;
+    for (; ancestor && !ancestor->typical_bytes; ancestor = ancestor->parent)
+        if (ancestor->running_below)
             return 0;
     for (const route *twin = generalise(table, found); twin; twin = generalise(table, twin))
         if (twin->cost.quality != ESTIMATE_NONE)

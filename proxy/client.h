@@ -55,7 +55,7 @@ void client_abort(client *peer);
 // For the listener.
 
 // Takes the socket.
-void client_accept(os_socket socket, const address *peer, listener_kind kind);
+void client_accept(os_socket socket, const address *from, listener_kind kind);
 size_t client_count(void);
 // Closes the connection that is least missed: an idle or a slow one. False if all are being served.
 bool client_shed(void);

@@ -19,7 +19,7 @@ typedef struct {
     request *req;
     buf pipelined;
     loop_task resume;
-    bool reading, keep_alive, head_sent, chunked, last_sent;
+    bool reading, has_head, keep_alive, head_sent, chunked, last_sent;
     bool at_eof, finished;
 } session;
 
@@ -162,7 +162,7 @@ static void begin_request(session *http)
     static const request_transport transport = {send_continue, on_reply, on_abort};
     http->req = client_new_request(http->peer, &transport, http);
     http->reading = true;
-    http->keep_alive = http->head_sent = http->last_sent = false;
+    http->has_head = http->keep_alive = http->head_sent = http->last_sent = false;
     http1_parser_begin(http->parser, http->req);
 }
 
@@ -178,6 +178,7 @@ static void act_on(session *http, const http1_progress *progress)
     if (progress->head || progress->end)
         client_expect(http->peer, progress->end ? CLIENT_WORKING : CLIENT_BODY);
     if (progress->head) {
+        http->has_head = true;
         http->keep_alive = progress->keep_alive;
         request_on_head(req);
     }
@@ -194,13 +195,11 @@ static str read_request(session *http, str input)
         input = str_skip(input, 1);
     if (!http->req && input.len)
         begin_request(http);
-    bool in_head = http->reading && !http->req->found.site;
     while (http->reading && input.len) {
         http1_progress progress = http1_parser_read(http->parser, &input);
-        in_head &= !progress.head;
         act_on(http, &progress);
     }
-    if (http->reading && in_head)
+    if (http->reading && !http->has_head)
         client_expect(http->peer, CLIENT_HEAD);
     return input;
 }

@@ -166,12 +166,12 @@ void jobs_review_waiting(uint64_t now_ms)
         request_on_lost(req);
     }
     for (unsigned slot = 0; slot < php.slot_count && php.waiting.count; slot++) {
-        const char *outage = php.slots[slot].workers ? pool_look(php.slots[slot].workers).outage : NULL;
-        if (!outage)
+        pool_report report = php.slots[slot].workers ? pool_look(php.slots[slot].workers) : (pool_report){0};
+        if (!report.outage || !report.backing_off)
             continue;
         LIST_EACH (work, &php.waiting, job, node)
             if (work->claim.pool == slot)
-                job_fail(work, TICKET_ABANDONED, OUTCOME_BACKEND_DOWN, outage);
+                job_fail(work, TICKET_ABANDONED, OUTCOME_BACKEND_DOWN, report.outage);
     }
 }
 

@@ -9,7 +9,7 @@
 #include "proxy/reply.h"
 #include "proxy/static.h"
 
-#define MAX_ATTEMPTS 4
+#define SPARE_ATTEMPTS 4
 // Output that nobody wants is drained, since PHP cannot be told to stop. Past these it is taken for endless.
 #define ENDLESS_AFTER_MS 5000
 #define ENDLESS_AFTER_BYTES (256 * MIB)
@@ -157,13 +157,20 @@ static void on_error_output(void *owner, str bytes)
     }
 }
 
+// An existing server's children take turns, so every one of them may retire under the same request.
+static bool may_try_again(const job *work)
+{
+    pool_report report = pool_look(php.slots[work->claim.pool].workers);
+    return work->attempts < SPARE_ATTEMPTS + (report.own ? 0 : report.max_workers);
+}
+
 static void on_fault(void *owner, exchange_fault fault)
 {
     job *work = owner;
     work->php = NULL;
     if (fault == EXCHANGE_GARBLED) {
         job_fail(work, TICKET_CRASHED, OUTCOME_BACKEND_GARBLED, "it does not speak FastCGI, or refused the request");
-    } else if (fault == EXCHANGE_DIED || work->attempts == MAX_ATTEMPTS) {
+    } else if (fault == EXCHANGE_DIED || !may_try_again(work)) {
         job_fail(work, TICKET_CRASHED, OUTCOME_BACKEND_DIED, NULL);
     } else {
         ticket *claim = &work->claim;

@@ -10,12 +10,13 @@
 
 #define IDLE_SAMPLE_MS 1000
 #define STALE_MS 50
+#define SUSPENDED_MS 1000
 
 static struct {
     memory_reader *read_memory;
     loop_timer *timer;
     loop_task dispatch;
-    uint64_t read_ms;
+    uint64_t read_ms, sampled_ms;
     memory_level logged_level;
     bool leak_logged, sampling;
 } watch;
@@ -94,8 +95,12 @@ static bool is_busy(void)
 static void on_sample(void *unused)
 {
     uint64_t now_ms = os_monotonic_ms();
+    // After a suspension, replies that came in time are still unread.
+    bool was_suspended = now_ms - watch.sampled_ms > SUSPENDED_MS;
+    watch.sampled_ms = now_ms;
     take_reading(now_ms);
-    relay_check_deadlines(now_ms);
+    if (!was_suspended)
+        relay_check_deadlines(now_ms);
     limiter_dispatch(php.gate, now_ms);
     jobs_review_waiting(now_ms);
     limiter_report report = limiter_look(php.gate, now_ms);
