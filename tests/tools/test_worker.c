@@ -5,6 +5,7 @@
 //   sleep=MS   pause                                           wait=FILE pause until that file exists
 //   say=TEXT   write a line to stderr                          crash     die of an access violation
 //   run        run the command in TEST_WORKER_COMMAND
+//   mebibytes=MB   what the script of `phpgate doctor` does: grow on its first cue, and answer on its second
 // The reply has a line each for the pid, the arguments and the environment.
 //
 // While the file named by TEST_WORKER_BROKEN exists, it fails at start. Each line of the file given with -c is a
@@ -71,12 +72,12 @@ static size_t take_length(str *pairs)
     return is_long ? (size_t)(at[0] & 0x7f) << 24 | (size_t)at[1] << 16 | (size_t)at[2] << 8 | at[3] : at[0];
 }
 
-static str find_query(str pairs)
+static str parameter(str name)
 {
-    while (pairs.len) {
+    for (str pairs = buf_view(&worker.params); pairs.len;) {
         size_t name_bytes = take_length(&pairs);
         size_t value_bytes = take_length(&pairs);
-        if (str_equal(str_first(pairs, name_bytes), STR("QUERY_STRING")))
+        if (str_equal(str_first(pairs, name_bytes), name))
             return str_first(str_skip(pairs, name_bytes), value_bytes);
         pairs = str_skip(pairs, name_bytes + value_bytes);
     }
@@ -100,6 +101,16 @@ static void await_file(str name)
     const char *path = arena_copy(&memory, name).data;
     while (os_file_look(path).kind != OS_FILE_REGULAR)
         os_sleep_ms(10);
+    arena_free(&memory);
+}
+
+static void follow_the_doctor(uint64_t megabytes)
+{
+    arena memory = {0};
+    str root = parameter(STR("DOCUMENT_ROOT"));
+    await_file(arena_join(&memory, root, STR("/take")));
+    take_memory(megabytes);
+    await_file(arena_join(&memory, root, STR("/release")));
     arena_free(&memory);
 }
 
@@ -127,6 +138,8 @@ static void obey(str query)
             await_file(value);
         else if (str_equal(verb, STR("say")))
             fprintf(stderr, "%.*s\n", STR_ARG(value));
+        else if (str_equal(verb, STR("mebibytes")))
+            follow_the_doctor(number);
         else if (str_equal(verb, STR("crash")))
             crash();
         else if (str_equal(verb, STR("run")))
@@ -171,7 +184,7 @@ static void on_data(void *unused, char *bytes, size_t count)
         if (head[1] == PARAMS)
             buf_add(&worker.params, (str){record.data + HEADER_BYTES, content_bytes});
         if (head[1] == STDIN && !content_bytes) {
-            obey(find_query(buf_view(&worker.params)));
+            obey(parameter(STR("QUERY_STRING")));
             reply();
             buf_clear(&worker.params);
         }

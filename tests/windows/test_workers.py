@@ -2,6 +2,7 @@
 
 import shutil
 import signal
+import subprocess
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
@@ -94,16 +95,37 @@ def test_recycle_gives_a_clean_cache_and_removes_the_old_one(gate, wine):
     [folder] = cache_folders(wine)
     (folder / "a/b").mkdir(parents=True)
     (folder / "a/b/index.php.bin").touch()
-    (folder / "a/link").symlink_to(gate.root)
     assert gate.control("recycle").returncode == 0
     after = ask(gate)
     assert after.pid != before.pid
     assert not set(after.settings.values()) & set(before.settings.values())
     wait_until(lambda: not folder.exists(), "the old cache to go")
-    assert (gate.root / "index.php").exists(), "a link is removed, not followed"
     assert len(cache_folders(wine)) == 1
     gate.stop()
     assert not cache_folders(wine)
+
+
+def test_removing_a_cache_follows_no_link(gate, wine, cleanup):
+    ask(gate.start(OWN, "php.max_workers=1"))
+    [folder] = cache_folders(wine)
+    (folder / "index.php.bin").touch()
+    (folder / "link").symlink_to(gate.root)
+    # Wine cannot remove a link to a folder.
+    cleanup.callback(shutil.rmtree, folder, ignore_errors=True)
+    gate.stop()
+    assert not (folder / "index.php.bin").exists()
+    assert (gate.root / "index.php").exists()
+
+
+def test_real_php_reads_the_cache_folder_as_it_was_meant(gate, wine):
+    answer = ask(gate.start(OWN, "php.max_workers=1"))
+    [folder] = cache_folders(wine)
+    script = gate.write("show.php", "<?php echo get_cfg_var('opcache.file_cache');")
+    command = ["php-cgi", "-n", "-q", *answer.arguments[3:], script]
+    seen = subprocess.run(command, capture_output=True, text=True, check=True).stdout
+    meant = wine.winctl("short-path", "C:/" + str(folder.relative_to(wine.drive_c)))[0]
+    assert "~" in seen, "which php.ini would take for an operator"
+    assert seen == meant.replace("\\", "/")
 
 
 def test_php_is_found_on_path_and_then_in_the_newest_usual_place(gate, wine, cleanup):
