@@ -64,6 +64,8 @@ def test_commands_report_the_result(gate, real_php):
     assert re.search(r"phpgate\.ini:3: .*listen", failed.stderr)
     assert gate.status("config.generation") == 1
     assert "normal" in gate.control("status").stdout
+    long_url = "/word" * 1200
+    assert long_url in gate.control("explain", long_url).stdout, "an answer may take several reads"
     assert gate.control("stop").returncode == 0
     gate.wait_for_exit()
     assert "no gate named shop is running" in gate.control("reload").stderr

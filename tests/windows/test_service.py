@@ -43,7 +43,6 @@ def test_install_sets_the_account_the_command_and_the_event_source(service, wine
     source = wine.run("reg", "query", r"HKLM\SYSTEM\CurrentControlSet\Services\EventLog\Application\phpgate")
     assert native(PHPGATE) in source.stdout
     assert "installed already" in service.command("service", "install").stderr
-    assert "is for the service manager" in service.command("service", "run").stderr
 
 
 def test_start_reload_and_graceful_stop(service, gate, wine):

@@ -196,7 +196,7 @@ def test_a_crash_loop_backs_off_shows_the_error_and_recovers(gate):
     wait_until(lambda: gate.get("/index.php").status == 200, "the pool to recover")
 
 
-def test_a_killed_gate_leaves_no_process_and_the_next_removes_its_cache(gate, wine):
+def test_a_killed_gate_leaves_no_process_and_the_next_removes_its_cache(gate, new_gate, wine):
     background = f'start /b "" "{native(TEST_WORKER)}" -b 127.0.0.1:0'
     gate.start(OWN, "php.max_workers=2", f"php.env.TEST_WORKER_COMMAND={background}")
     ask(gate, "run")
@@ -208,8 +208,7 @@ def test_a_killed_gate_leaves_no_process_and_the_next_removes_its_cache(gate, wi
     gate.wait_for_exit()
 
     [left] = cache_folders(wine)
-    gate.expected_exit = 0
-    gate.start(OWN, "php.max_workers=1")
+    new_gate().start(OWN, "php.max_workers=1")
     wait_until(lambda: not left.exists(), "the abandoned cache to go")
 
 

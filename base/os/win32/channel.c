@@ -12,6 +12,7 @@
 #define LONGEST_COMMAND 8192
 #define LONGEST_ANSWER ((size_t)16 << 20)
 #define PIPE_BUFFER_BYTES 65536
+#define READ_BYTES 4096
 #define RETRY_MS 1000
 #define TRANSFER_MS 10000
 #define FAREWELL_MS 1000
@@ -222,7 +223,7 @@ static bool converse(HANDLE pipe, HANDLE io_done, str command, buf *reply)
     bool whole;
     do {
         moved = 0;
-        BOOL done = ReadFile(pipe, buf_reserve(reply, PIPE_BUFFER_BYTES), PIPE_BUFFER_BYTES, NULL, &io);
+        BOOL done = ReadFile(pipe, buf_reserve(reply, READ_BYTES), READ_BYTES, NULL, &io);
         whole = finish_io(pipe, &io, done, NULL, ANSWER_MS, &moved);
         reply->len += moved;
     } while (!whole && GetLastError() == ERROR_MORE_DATA && reply->len < LONGEST_ANSWER);

@@ -8,13 +8,13 @@
 #define LONGEST_VARIABLE 32768
 
 // Where the ZIP's instructions, IIS's installer, Chocolatey and the common bundles put PHP. A name that ends in *
-// stands for its newest version.
+// stands for its newest version. Any user can make a folder at the top of a drive, so those come last.
 static const wchar_t *const usual_places[] = {
-    L"%SystemDrive%\\php",
-    L"%SystemDrive%\\php*",
     L"%ProgramFiles%\\PHP",
     L"%ProgramFiles%\\PHP\\*",
     L"%ProgramFiles(x86)%\\PHP\\*",
+    L"%SystemDrive%\\php",
+    L"%SystemDrive%\\php*",
     L"%SystemDrive%\\tools\\php*",
     L"%SystemDrive%\\xampp\\php",
     L"%SystemDrive%\\wamp64\\bin\\php\\php*",

@@ -43,6 +43,8 @@ static DWORD WINAPI on_control(DWORD control, DWORD kind, void *data, void *cont
     switch (control) {
     case SERVICE_CONTROL_STOP:
     case SERVICE_CONTROL_PRESHUTDOWN:
+        // At once, or a caller would ask again, and a second stop cuts requests off.
+        change_state(SERVICE_STOP_PENDING);
         win32_signal_post(OS_SIGNAL_STOP);
         return NO_ERROR;
     case SERVICE_CONTROL_PARAMCHANGE:
