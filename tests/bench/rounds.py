@@ -15,6 +15,8 @@ from bench.stage import Server
 
 RATE, CPU, PSS, LATENCY = "requests a second", "front CPU a request, µs", "total PSS, MB", "bystander's latency, ms"
 BYSTANDER_PAUSE_S = 0.02
+# For PHP to finish the requests that were running when the last turn ended.
+SETTLE_S = 0.3
 
 Figures = dict[str, float]
 
@@ -77,6 +79,7 @@ def take_turns(contenders: Mapping[str, Contender], rounds: int, seconds: int) -
     for number in range(1 + rounds):
         first = number % len(names)
         for name in names[first:] + names[:first]:
+            time.sleep(SETTLE_S)
             runs[name].append(contenders[name].measure(seconds))
     return {
         name: {figure: statistics.median(run[figure] for run in counted) for figure in warm_up}

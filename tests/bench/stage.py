@@ -62,6 +62,7 @@ class Stage:
         gate = Gate(self.capped(command))
         self.undo.callback(gate.close)
         gate.root = self.root
+        shutil.copy(gate.scratch / "holder.port", self.folder)
         gate.environment |= self._environment
         return gate.start(*settings)
 

@@ -8,7 +8,6 @@ from harness import PROJECT
 from harness.fake_backend import FakeBackend
 
 
-
 class Heap(ctypes.Structure):
     """The account that tools/posix/preload_heap.c keeps."""
 
@@ -40,7 +39,10 @@ def heap(release_gate):
 def faults(release_gate):
     """The folder whose files switch on the faults of tools/posix/preload_faults.c."""
     folder = release_gate.scratch
-    release_gate.environment |= {"LD_PRELOAD": built("build-sanitize/tests/preload_faults.so"), "TEST_FAULTS": str(folder)}
+    release_gate.environment |= {
+        "LD_PRELOAD": built("build-sanitize/tests/preload_faults.so"),
+        "TEST_FAULTS": str(folder),
+    }
     return folder
 
 

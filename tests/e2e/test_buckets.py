@@ -1,8 +1,9 @@
 """The token bucket, the levels and the leaky bucket."""
 
+import os
 import time
 
-# On any machine, more than this is in use and less than that.
+# On any machine, less than 1024G is left, and more than 1M.
 PRESSURE = "memory.pressure=1024G", "memory.critical=1M"
 
 
@@ -76,6 +77,13 @@ def test_under_pressure_cheap_requests_pass_the_leaky_bucket_by(gate):
     client = gate.start(*PRESSURE, "limiter.leaky_rate=0.05", "limiter.leaky_capacity=1").connect()
     gate.wait_for("level", "pressure")
     assert [client.get("/hello.php").status for _ in range(30)] == [200] * 30
+
+
+def test_without_a_budget_the_machine_is_read(gate):
+    memory = gate.start().status("memory")
+    machine_bytes = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
+    assert 0 < memory["available_bytes"] < memory["total_bytes"] <= machine_bytes
+    assert memory["source"] == "cgroup" or memory["total_bytes"] == machine_bytes
 
 
 def test_levels_follow_use_up_and_down(gate):
