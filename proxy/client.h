@@ -28,7 +28,7 @@ typedef struct {
     void (*on_eof)(void *session);
     // The phase has run out of time. The protocol may write a last word; the connection is then finished.
     void (*on_timeout)(void *session);
-    // The gate is stopping: finish what has been asked, take nothing new, then call client_finish.
+    // The gate is stopping: finish what has been asked, then call client_finish. Idle time is cut to a moment.
     void (*drain)(void *session);
     // The connection has closed. Lose the requests and free the session. Called from a deferred task.
     void (*close)(void *session);

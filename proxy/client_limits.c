@@ -63,7 +63,7 @@ static uint64_t phase_limit_ms(const client *peer, const server_config *limits)
 {
     switch (peer->phase) {
     case CLIENT_IDLE:
-        return limits->idle_timeout_ms;
+        return clients.draining ? GRACE_MS : limits->idle_timeout_ms;
     case CLIENT_HEAD:
         return clients.draining && !peer->protocol ? GRACE_MS : limits->header_timeout_ms;
     case CLIENT_CLOSING:
@@ -203,6 +203,8 @@ bool client_shed(void)
 void client_drain_all(void)
 {
     clients.draining = true;
+    LIST_EACH (peer, &clients.groups[GROUP_IDLE], client, node)
+        peer->phase_since_ms = os_monotonic_ms();
     for (group which = 0; which < GROUP_COUNT; which++)
         LIST_EACH (peer, &clients.groups[which], client, node)
             if (peer->protocol && peer->phase != CLIENT_CLOSING)

@@ -265,12 +265,9 @@ static void on_timeout(void *context)
     http->finished = true;
 }
 
+// A request may already be on its way, so an idle connection is left its last moment. Each reply now says "close".
 static void on_drain(void *context)
 {
-    session *http = context;
-    http->keep_alive = false;
-    if (!http->req)
-        finish(http);
 }
 
 static void *on_open(client *peer)
