@@ -26,7 +26,9 @@ struct loop_watch {
 static struct {
     struct event_base *base;
     list deferred;
-    bool quitting;
+    bool running, quitting;
+    uint64_t turn;
+    uint64_t now_ms; // 0 until it is asked for in this turn
     // Other threads queue tasks and ring the bell. The lock outlives the loop, since they may.
     os_lock *lock;
     list posted;
@@ -102,11 +104,32 @@ void loop_run_deferred(void)
     }
 }
 
+void loop_new_turn(void)
+{
+    loop.turn++;
+    loop.now_ms = 0;
+}
+
 void loop_run(void)
 {
-    for (loop_run_deferred(); !loop.quitting; loop_run_deferred())
+    loop.running = true;
+    for (loop_run_deferred(); !loop.quitting; loop_run_deferred()) {
+        loop_new_turn();
         INVARIANT(event_base_loop(loop.base, EVLOOP_ONCE) == 0);
-    loop.quitting = false;
+    }
+    loop.running = loop.quitting = false;
+}
+
+uint64_t loop_now_ms(void)
+{
+    if (!loop.now_ms || !loop.running)
+        loop.now_ms = os_monotonic_ms();
+    return loop.now_ms;
+}
+
+uint64_t loop_turn(void)
+{
+    return loop.running ? loop.turn : ++loop.turn;
 }
 
 void loop_quit(void)
@@ -157,13 +180,13 @@ loop_timer *loop_timer_new(loop_callback *callback, void *context)
 void loop_timer_start(loop_timer *timer, uint64_t delay_ms)
 {
     struct timeval delay = {(long)(delay_ms / 1000), (long)(delay_ms % 1000 * 1000)};
-    timer->due_ms = os_monotonic_ms() + delay_ms;
+    timer->due_ms = loop_now_ms() + delay_ms;
     event_add(&timer->event, &delay);
 }
 
 void loop_timer_start_within(loop_timer *timer, uint64_t delay_ms)
 {
-    if (!timer->due_ms || timer->due_ms > os_monotonic_ms() + delay_ms)
+    if (!timer->due_ms || timer->due_ms > loop_now_ms() + delay_ms)
         loop_timer_start(timer, delay_ms);
 }
 

@@ -14,6 +14,13 @@ void loop_quit(void);
 // Runs what is still deferred and frees the loop. Timers and watches must have been freed.
 void loop_close(void);
 
+// The monotonic clock, read once in each turn of the loop. Do not mix it with os_monotonic_ms.
+uint64_t loop_now_ms(void);
+// Changes each time the loop has waited for events, and with every call while the loop is not running.
+uint64_t loop_turn(void);
+// Starts a new turn, for work that must not rely on what was seen before it.
+void loop_new_turn(void);
+
 // Calls back on the loop's thread, in the order of posting. Does nothing once the loop is closed.
 void loop_post(loop_callback *callback, void *context);
 

@@ -3,6 +3,7 @@
 #include "base/number.h"
 
 #define READ_BYTES (128 * KIB)
+#define JOINED_BYTES (8 * KIB)
 #define PIECE_BYTES (64 * KIB)
 #define SMALL_PIECE_BYTES (2 * KIB)
 #define COMFORTABLE_BACKLOG_BYTES (8 * MIB)
@@ -55,8 +56,18 @@ static void on_readable(void *context)
 
 static size_t send_now(stream *link, const str *parts, size_t count)
 {
+    static buf joined;
+    size_t total_bytes = 0;
+    for (size_t i = 0; i < count; i++)
+        total_bytes += parts[i].len;
+    // Copying a little is cheaper than having the system gather it.
+    bool is_small = count > 1 && total_bytes <= JOINED_BYTES;
+    buf_clear(&joined);
+    for (size_t i = 0; is_small && i < count; i++)
+        buf_add(&joined, parts[i]);
     size_t sent = 0;
-    os_io result = os_socket_send(link->socket, parts, count, &sent);
+    os_io result = is_small ? os_socket_send(link->socket, (str[]){buf_view(&joined)}, 1, &sent)
+                            : os_socket_send(link->socket, parts, count, &sent);
     if (result == OS_IO_DONE) {
         link->sent_bytes += sent;
         return sent;

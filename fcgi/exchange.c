@@ -1,6 +1,6 @@
 #include "fcgi/state.h"
 
-#include "base/os/clock.h"
+#include "base/loop.h"
 
 #include <string.h>
 
@@ -90,7 +90,7 @@ static bool measure_at_end(worker *php)
 {
     if (!php->process)
         return false;
-    uint64_t now_ms = os_monotonic_ms();
+    uint64_t now_ms = loop_now_ms();
     if (php->steady_requests >= STEADY_REQUESTS && now_ms - php->measured_ms < STEADY_MEASURE_EVERY_MS &&
         php->held_bytes == php->memory_leak.last && !php->terms.events->wants_size(php->terms.owner))
         return false;

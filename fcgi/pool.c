@@ -2,9 +2,9 @@
 #include "fcgi/state.h"
 
 #include "base/log.h"
+#include "base/loop.h"
 #include "base/mem.h"
 #include "base/os/child.h"
-#include "base/os/clock.h"
 #include "base/os/system.h"
 
 #include <stdlib.h>
@@ -83,7 +83,7 @@ static void end_generation(pool *workers)
     workers->fresh_bytes = 0;
     if (ended)
         free_if_unused(ended);
-    supervisor_tidy(workers, os_monotonic_ms());
+    supervisor_tidy(workers, loop_now_ms());
     pool_note_change(workers);
 }
 
@@ -151,7 +151,7 @@ static bool rate_allows_a_start(pool *workers, const source_kind *kind, uint64_t
 
 void pool_want(pool *workers, size_t count)
 {
-    uint64_t now_ms = os_monotonic_ms();
+    uint64_t now_ms = loop_now_ms();
     // While starts are failing, one at a time finds out whether PHP works again.
     if (workers->failures_since_answer)
         count = (size_t)least(count, 1);
@@ -175,7 +175,7 @@ static void keep_minimum(pool *workers)
 
 static void on_upkeep(void *context)
 {
-    supervisor_tidy(context, os_monotonic_ms());
+    supervisor_tidy(context, loop_now_ms());
     keep_minimum(context);
 }
 
@@ -197,7 +197,7 @@ void pool_note_answer(pool *workers)
         log_line(LOG_LEVEL_INFO, "pool %s works again", workers->program.name);
     workers->failures_since_answer = 0;
     workers->retry_ms = 0;
-    if (!pool_is_own(workers) || os_monotonic_ms() - workers->failed_ms > HEALTHY_AFTER_MS)
+    if (!pool_is_own(workers) || loop_now_ms() - workers->failed_ms > HEALTHY_AFTER_MS)
         workers->failures = 0;
     pool_note_change(workers);
 }
@@ -205,7 +205,7 @@ void pool_note_answer(pool *workers)
 void pool_note_failure(pool *workers, const char *why)
 {
     static log_limit limit;
-    uint64_t now_ms = os_monotonic_ms();
+    uint64_t now_ms = loop_now_ms();
     pool_totals.failed_starts++;
     // Workers that were started together fail together; that is one failure.
     if (now_ms < workers->retry_ms)
@@ -313,7 +313,7 @@ pool_report pool_look(const pool *workers)
                          .local = own || backend->family == ADDRESS_UNIX || address_is_loopback(backend),
                          .metered = (own || tells_pids) && !workers->unmeasurable,
                          .outage = outage(workers),
-                         .backing_off = os_monotonic_ms() < workers->retry_ms,
+                         .backing_off = loop_now_ms() < workers->retry_ms,
                          .fresh_bytes = workers->fresh_bytes,
                          .held_bytes = workers->held_bytes,
                          .returning_bytes = workers->returning_bytes};
@@ -331,7 +331,7 @@ static worker_report describe(const worker *php, const char *state)
                            .handles = read ? winmem_process_handles(php->process) : UNKNOWN,
                            .cpu_ms = read ? winmem_process_cpu_ms(php->process) : UNKNOWN,
                            .requests = php->requests,
-                           .age_ms = os_monotonic_ms() - php->born_ms};
+                           .age_ms = loop_now_ms() - php->born_ms};
 }
 
 void pool_each_worker(pool *workers, void (*visit)(void *context, const worker_report *report), void *context)

@@ -2,8 +2,8 @@
 // many connections it serves, on a connection of its own, since PHP closes after answering.
 #include "fcgi/source.h"
 
+#include "base/loop.h"
 #include "base/mem.h"
-#include "base/os/clock.h"
 #include "base/stream.h"
 #include "fcgi/record.h"
 
@@ -82,13 +82,13 @@ static void on_end(void *owner, stream_end end)
 static void ask_if_due(existing_source *self)
 {
     static const stream_events events = {on_data, on_writable, on_end};
-    if (self->link.open || os_monotonic_ms() < self->next_ask_ms)
+    if (self->link.open || loop_now_ms() < self->next_ask_ms)
         return;
     os_socket socket;
     os_io result = os_socket_connect(&self->where, &socket);
     if (result != OS_IO_DONE && result != OS_IO_AGAIN)
         return;
-    self->next_ask_ms = os_monotonic_ms() + ASK_EVERY_MS;
+    self->next_ask_ms = loop_now_ms() + ASK_EVERY_MS;
     self->reader = (record_reader){0};
     stream_open(&self->link, socket, result == OS_IO_AGAIN, &events, self);
     buf question = {0};

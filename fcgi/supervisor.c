@@ -2,7 +2,7 @@
 #include "fcgi/state.h"
 
 #include "base/log.h"
-#include "base/os/clock.h"
+#include "base/loop.h"
 
 #define SWOLLEN_BYTES (50 * MIB)
 // A worker within this of a fresh one gives back too little to be stopped while it is in steady use.
@@ -99,7 +99,7 @@ static retirement reason_to_go(const worker *php, uint64_t now_ms)
 void supervisor_take_back(worker *php, bool measured)
 {
     php->requests++;
-    php->idle_since_ms = os_monotonic_ms();
+    php->idle_since_ms = loop_now_ms();
     php->unsettled_samples = php->process ? SETTLING_SAMPLES : 0;
     list_prepend(&php->workers->idle, &php->node);
     if (measured)

@@ -1,8 +1,8 @@
 // A worker's connection, from its start to its close.
 #include "fcgi/state.h"
 
+#include "base/loop.h"
 #include "base/mem.h"
-#include "base/os/clock.h"
 #include "base/os/system.h"
 
 #include <stdlib.h>
@@ -10,6 +10,8 @@
 #define CONNECT_AGAIN_MS 5
 #define LISTEN_TIMEOUT_MS 20000
 #define ANSWER_TIMEOUT_MS 5000
+// Nobody must be able to plant it: on Linux only root writes to /, and no Windows name holds a bar.
+#define NO_SUCH_SCRIPT "/phpgate|is-looking-for-a-worker.php"
 
 static bool is_own(const worker *php)
 {
@@ -64,7 +66,7 @@ void worker_close(worker *php)
     if (killed) {
         list_append(&workers->dying, &php->node);
         workers->returning_bytes += php->held_bytes;
-        php->idle_since_ms = os_monotonic_ms();
+        php->idle_since_ms = loop_now_ms();
     } else {
         worker_free(php);
     }
@@ -84,7 +86,7 @@ static void become_idle(worker *php)
 {
     pool *workers = php->workers;
     loop_timer_stop(php->start_timer);
-    php->idle_since_ms = os_monotonic_ms();
+    php->idle_since_ms = loop_now_ms();
     list_prepend(&workers->idle, &php->node);
     pool_totals.started += program_keeps_connections(&php->origin->program);
     pool_note_answer(workers);
@@ -146,7 +148,7 @@ static void on_connected(worker *php)
     buf request = {0};
     params_writer params = params_begin(&request, true);
     params_add(&params, STR("REQUEST_METHOD"), STR("GET"));
-    params_add(&params, STR("SCRIPT_FILENAME"), STR("/phpgate-is-looking-for-a-worker/none.php"));
+    params_add(&params, STR("SCRIPT_FILENAME"), STR(NO_SUCH_SCRIPT));
     params_end(&params);
     char end[RECORD_HEADER_BYTES];
     stream_write(&php->link, (str[]){buf_view(&request), record_header(RECORD_STDIN, 0, end)}, 2);
@@ -156,7 +158,7 @@ static void on_connected(worker *php)
 static void connect_again_or_fail(worker *php)
 {
     // Our own PHP needs a moment before it listens. If it exits instead, its source says so.
-    if (is_own(php) && os_monotonic_ms() - php->born_ms < LISTEN_TIMEOUT_MS)
+    if (is_own(php) && loop_now_ms() - php->born_ms < LISTEN_TIMEOUT_MS)
         loop_timer_start(php->start_timer, CONNECT_AGAIN_MS);
     else
         fail_to_start(php, "cannot connect to", os_error_text());
@@ -220,7 +222,7 @@ void worker_start(generation *origin)
 {
     pool *workers = origin->workers;
     worker *php = mem_alloc(sizeof *php);
-    *php = (worker){.workers = workers, .origin = origin, .born_ms = os_monotonic_ms(), .handles = UNKNOWN};
+    *php = (worker){.workers = workers, .origin = origin, .born_ms = loop_now_ms(), .handles = UNKNOWN};
     failure why;
     if (!origin->from->kind->acquire(origin->from, &php->seat, &why)) {
         free(php);

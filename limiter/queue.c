@@ -9,6 +9,7 @@
 // Once a route of mixed costs is this far behind, its newest request goes first: most are cheap and still wanted.
 #define NEWEST_FIRST_AFTER_MS 250
 #define LEAKY_GRACE_MS 500
+#define MOMENT_MS 2
 
 typedef struct {
     ticket *claim;
@@ -77,8 +78,10 @@ bool limiter_enter(limiter *gate, ticket *claim, const route_key *key, uint64_t 
         *reason = path->obstacle;
         return false;
     }
-    if (!path->waiting.count)
+    if (!path->waiting.count) {
+        path->obstacle = REFUSAL_WORKERS;
         list_prepend(&gate->waiting_routes, &path->among_waiting);
+    }
     list_append(&path->waiting, &claim->node);
     gate->queued++;
     gate->paced += path->paced;
@@ -243,12 +246,33 @@ static void refuse_overflow(limiter *gate, uint64_t now_ms)
         refuse(gate, last_of_longest(gate), REFUSAL_QUEUE_FULL, now_ms);
 }
 
+// Requests that end within a moment only queue for the processor if more are started, each on a colder worker. Those
+// that take longer stop counting at once, so they are not held back.
+static bool is_processor_full(const limiter *gate, uint64_t now_ms)
+{
+    if (!gate->settings.max_just_started || gate->running.count < gate->settings.max_just_started)
+        return false;
+    const list_node *node = gate->running.last;
+    for (size_t i = 1; i < gate->settings.max_just_started; i++)
+        node = node->previous;
+    return now_ms - LIST_OWNER(node, ticket, node)->started_ms < MOMENT_MS;
+}
+
 void limiter_dispatch(limiter *gate, uint64_t now_ms)
 {
     survey seen;
     seen.traits_known = 0;
-    for (const candidate *chosen = choose(gate, &seen, now_ms); chosen; chosen = choose(gate, &seen, now_ms))
+    while (gate->queued) {
+        gate->held_for_processor = is_processor_full(gate, now_ms) && gate->queued <= gate->settings.max_queue;
+        if (gate->held_for_processor) {
+            refuse_overdue(gate, now_ms);
+            return;
+        }
+        const candidate *chosen = choose(gate, &seen, now_ms);
+        if (!chosen)
+            break;
         start(gate, chosen, &seen.traits[chosen->claim->pool], now_ms);
+    }
     if (!gate->queued)
         return;
     for (unsigned pool = 0; pool < LIMITER_MAX_POOLS && seen.lacking_pools >> pool; pool++)

@@ -29,6 +29,7 @@ struct limiter {
 
     list waiting_routes; // least recently served first
     lane next_lane;
+    bool held_for_processor;
     size_t queued, paced;
     list running; // oldest first
     size_t running_in[LIMITER_MAX_POOLS];

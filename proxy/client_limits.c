@@ -4,7 +4,7 @@
 #include "proxy/client_state.h"
 
 #include "base/log.h"
-#include "base/os/clock.h"
+#include "base/loop.h"
 #include "proxy/proxy.h"
 
 #define SWEEP_MS 250
@@ -96,7 +96,7 @@ static void schedule_sweep(uint64_t now_ms)
 
 static void on_sweep(void *unused)
 {
-    uint64_t now_ms = os_monotonic_ms();
+    uint64_t now_ms = loop_now_ms();
     uint64_t late_ms = excess(now_ms, clients.sweep_due_ms);
     for (group which = 0; which < GROUP_COUNT; which++) {
         LIST_EACH (peer, &clients.groups[which], client, node) {
@@ -123,7 +123,7 @@ void client_enter_phase(client *peer, client_phase phase)
 {
     client_forget(peer);
     peer->phase = phase;
-    peer->phase_since_ms = os_monotonic_ms();
+    peer->phase_since_ms = loop_now_ms();
     list_append(&clients.groups[group_of(peer)], &peer->node);
     clients.held_bytes[group_of(peer)] += peer->held_bytes;
     if (!clients.sweep)
@@ -168,8 +168,8 @@ static void trim_groups(group first, group last, size_t max_bytes, uint64_t now_
 
 static void trim(void *unused)
 {
-    trim_groups(GROUP_IDLE, GROUP_SLOW, MAX_WAITING_HELD_BYTES, os_monotonic_ms());
-    trim_groups(GROUP_WORKING, GROUP_WORKING, MAX_WORKING_HELD_BYTES, os_monotonic_ms());
+    trim_groups(GROUP_IDLE, GROUP_SLOW, MAX_WAITING_HELD_BYTES, loop_now_ms());
+    trim_groups(GROUP_WORKING, GROUP_WORKING, MAX_WORKING_HELD_BYTES, loop_now_ms());
 }
 
 void client_set_held_bytes(client *peer, size_t bytes)
@@ -188,7 +188,7 @@ bool client_shed(void)
 {
     client *idle = LIST_OWNER(clients.groups[GROUP_IDLE].first, client, node);
     client *slow = LIST_OWNER(clients.groups[GROUP_SLOW].first, client, node);
-    uint64_t grown_ms = excess(os_monotonic_ms(), GRACE_MS);
+    uint64_t grown_ms = excess(loop_now_ms(), GRACE_MS);
     client *victim = idle && idle->phase_since_ms <= grown_ms ? idle : NULL;
     if (!victim && slow && slow->phase_since_ms <= grown_ms)
         victim = slow;
@@ -204,7 +204,7 @@ void client_drain_all(void)
 {
     clients.draining = true;
     LIST_EACH (peer, &clients.groups[GROUP_IDLE], client, node)
-        peer->phase_since_ms = os_monotonic_ms();
+        peer->phase_since_ms = loop_now_ms();
     for (group which = 0; which < GROUP_COUNT; which++)
         LIST_EACH (peer, &clients.groups[which], client, node)
             if (peer->protocol && peer->phase != CLIENT_CLOSING)

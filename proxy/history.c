@@ -2,7 +2,7 @@
 // because a storm's peak may last a tenth of a second.
 #include "proxy/history.h"
 
-#include "base/os/clock.h"
+#include "base/loop.h"
 #include "proxy/journal.h"
 #include "proxy/php.h"
 #include "proxy/proxy.h"
@@ -68,7 +68,7 @@ static void write_point(uint64_t second)
 
 static void on_tick(void *context)
 {
-    uint64_t now_ms = os_monotonic_ms();
+    uint64_t now_ms = loop_now_ms();
     uint64_t uptime_ms = now_ms - proxy_look().started_ms;
     bool second_is_over = uptime_ms / 1000 != history.second;
     limiter_report now = second_is_over ? php_look() : limiter_look(php_limiter(), now_ms);

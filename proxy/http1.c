@@ -219,6 +219,8 @@ static void on_resume(void *context)
     session *http = context;
     if (http->finished || http->req)
         return;
+    // The request before this one may have changed files.
+    loop_new_turn();
     str left = read_request(http, buf_view(&http->pipelined));
     buf_consume(&http->pipelined, http->pipelined.len - left.len);
     if (!http->pipelined.len)

@@ -1,9 +1,9 @@
 // An HTTP/2 connection: its life, its writes and its time limits.
 #include "proxy/http2.h"
 
+#include "base/loop.h"
 #include "base/mem.h"
 #include "base/number.h"
-#include "base/os/clock.h"
 #include "proxy/proxy.h"
 #include "proxy/reply.h"
 
@@ -164,7 +164,7 @@ static void time_stream(http2_stream *exchange, client_phase phase)
         exchange->due_ms = 0;
         return;
     }
-    uint64_t now_ms = os_monotonic_ms();
+    uint64_t now_ms = loop_now_ms();
     exchange->due_ms = next_due_ms(exchange, now_ms);
     if (now_ms >= exchange->due_ms)
         time_out(exchange);
@@ -217,7 +217,7 @@ static void hand_back_ended(http2_session *session)
 
 static void end_warning_when_due(http2_session *session)
 {
-    uint64_t left_ms = excess(session->warning_ends_ms, os_monotonic_ms());
+    uint64_t left_ms = excess(session->warning_ends_ms, loop_now_ms());
     if (left_ms) {
         wake_within(session, left_ms);
         return;
@@ -290,7 +290,7 @@ static void drain(void *context)
     if (session->state != HTTP2_OPEN)
         return;
     session->state = HTTP2_WARNED;
-    session->warning_ends_ms = os_monotonic_ms() + WARNING_MS;
+    session->warning_ends_ms = loop_now_ms() + WARNING_MS;
     nghttp2_submit_shutdown_notice(session->frames);
     // nghttp2 would let the PING overtake the notice.
     http2_produce(session);

@@ -1,8 +1,8 @@
 #include "proxy/http2.h"
 
+#include "base/loop.h"
 #include "base/mem.h"
 #include "base/number.h"
-#include "base/os/clock.h"
 #include "proxy/proxy.h"
 #include "proxy/reply.h"
 
@@ -43,7 +43,7 @@ static int reject_flood(http2_session *session)
 
 static int add_waste(http2_session *session, uint64_t amount)
 {
-    uint64_t forgiven = (os_monotonic_ms() - session->waste_forgiven_ms) / WASTE_FORGIVEN_EVERY_MS;
+    uint64_t forgiven = (loop_now_ms() - session->waste_forgiven_ms) / WASTE_FORGIVEN_EVERY_MS;
     session->waste_forgiven_ms += forgiven * WASTE_FORGIVEN_EVERY_MS;
     session->waste = excess(session->waste, forgiven) + amount;
     return session->waste > MAX_WASTE ? reject_flood(session) : 0;

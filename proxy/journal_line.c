@@ -1,5 +1,6 @@
 #include "proxy/journal_line.h"
 
+#include "base/loop.h"
 #include "base/number.h"
 #include "base/os/clock.h"
 #include "proxy/json.h"
@@ -34,7 +35,7 @@ static address_text client_of(const request *req)
 
 static uint64_t total_ms(const request *req)
 {
-    return excess(os_monotonic_ms(), req->began_ms);
+    return excess(loop_now_ms(), req->began_ms);
 }
 
 static void add_quoted(buf *out, str before, str text)

@@ -2,7 +2,7 @@
 #include "proxy/php_state.h"
 
 #include "base/log.h"
-#include "base/os/clock.h"
+#include "base/loop.h"
 #include "fcgi/exchange.h"
 #include "proxy/reply.h"
 
@@ -37,7 +37,7 @@ void job_end(job *work, ticket_end end)
 {
     request *req = work->req;
     ticket *claim = &work->claim;
-    uint64_t now_ms = os_monotonic_ms();
+    uint64_t now_ms = loop_now_ms();
     if (claim->state == TICKET_RUNNING) {
         req->php_ms = now_ms - claim->started_ms;
         if (claim->traits.metered)
@@ -64,8 +64,7 @@ void job_fail(job *work, ticket_end end, outcome why, const char *cause)
     log_fate(work, "got", why, cause);
     job_end(work, end);
     if (why >= OUTCOME_FIRST_REFUSAL)
-        reply_refuse_for(work->req, why,
-                         limiter_retry_after_s(php.gate, why - OUTCOME_FIRST_REFUSAL, os_monotonic_ms()));
+        reply_refuse_for(work->req, why, limiter_retry_after_s(php.gate, why - OUTCOME_FIRST_REFUSAL, loop_now_ms()));
     else
         reply_refuse(work->req, why, NULL);
 }
@@ -88,7 +87,7 @@ static route_key key_of(const destination *found, str method)
 route_report php_explain(const destination *found, str method)
 {
     route_key key = key_of(found, method);
-    return limiter_explain(php.gate, pools_find(found->site->pool->name), &key, os_monotonic_ms());
+    return limiter_explain(php.gate, pools_find(found->site->pool->name), &key, loop_now_ms());
 }
 
 void job_enqueue(job *work)
@@ -101,7 +100,7 @@ void job_enqueue(job *work)
     watch_refresh();
     watch_poke();
     refusal reason;
-    if (limiter_enter(php.gate, &work->claim, &key, os_monotonic_ms(), &reason))
+    if (limiter_enter(php.gate, &work->claim, &key, loop_now_ms(), &reason))
         list_append(&php.waiting, &work->node);
     else
         refuse(work, reason);
@@ -110,7 +109,7 @@ void job_enqueue(job *work)
 static void on_body(request *req)
 {
     job *work = req->handler_data;
-    work->ready_ms = os_monotonic_ms();
+    work->ready_ms = loop_now_ms();
     job_enqueue(work);
 }
 
@@ -151,7 +150,7 @@ void php_handle(request *req)
     php.slots[work->claim.pool].jobs++;
     request_hold(req, &handler, work);
     refusal reason;
-    if (!limiter_screen(php.gate, &work->claim, os_monotonic_ms(), &reason))
+    if (!limiter_screen(php.gate, &work->claim, loop_now_ms(), &reason))
         refuse(work, reason);
 }
 

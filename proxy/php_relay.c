@@ -2,7 +2,7 @@
 #include "proxy/php_state.h"
 
 #include "base/log.h"
-#include "base/os/clock.h"
+#include "base/loop.h"
 #include "fcgi/cgi_head.h"
 #include "fcgi/exchange.h"
 #include "proxy/cgi_variables.h"
@@ -105,7 +105,7 @@ static void relay(job *work, str bytes, bool last)
 {
     request *req = work->req;
     if (!req->transport || req->reply.ended) {
-        discard(work, bytes.len, os_monotonic_ms());
+        discard(work, bytes.len, loop_now_ms());
         return;
     }
     if (work->unsent_bytes != UNKNOWN) {
@@ -122,7 +122,7 @@ static void relay(job *work, str bytes, bool last)
         return;
     }
     // Once it has begun, a reply is timed by its silence.
-    work->deadline_ms = os_monotonic_ms() + req->found.timeout_ms;
+    work->deadline_ms = loop_now_ms() + req->found.timeout_ms;
     if (!reply_write(req, bytes, last) && !last) {
         work->paused = true;
         exchange_pause(work->php, true);
@@ -174,7 +174,7 @@ static void on_fault(void *owner, exchange_fault fault)
         job_fail(work, TICKET_CRASHED, OUTCOME_BACKEND_DIED, NULL);
     } else {
         ticket *claim = &work->claim;
-        limiter_leave(php.gate, claim, TICKET_ABANDONED, os_monotonic_ms());
+        limiter_leave(php.gate, claim, TICKET_ABANDONED, loop_now_ms());
         *claim = (ticket){.pool = claim->pool, .safe = claim->safe, .priority = claim->priority};
         job_enqueue(work);
     }
@@ -182,12 +182,12 @@ static void on_fault(void *owner, exchange_fault fault)
 
 static void on_size(void *owner, uint64_t held_bytes)
 {
-    limiter_observe(php.gate, &((job *)owner)->claim, held_bytes, os_monotonic_ms());
+    limiter_observe(php.gate, &((job *)owner)->claim, held_bytes, loop_now_ms());
 }
 
 static bool wants_size(void *owner)
 {
-    return limiter_wants_measure(&((job *)owner)->claim, os_monotonic_ms());
+    return limiter_wants_measure(&((job *)owner)->claim, loop_now_ms());
 }
 
 void relay_start(job *work, worker *chosen)
@@ -213,7 +213,7 @@ void relay_resume(job *work)
     if (!work->paused || !work->php)
         return;
     work->paused = false;
-    work->deadline_ms = os_monotonic_ms() + work->req->found.timeout_ms;
+    work->deadline_ms = loop_now_ms() + work->req->found.timeout_ms;
     exchange_pause(work->php, false);
 }
 

@@ -4,12 +4,13 @@
 #include "proxy/php_state.h"
 
 #include "base/log.h"
-#include "base/os/clock.h"
+#include "base/loop.h"
 #include "base/os/system.h"
 #include "fcgi/exchange.h"
 
 #define IDLE_SAMPLE_MS 1000
 #define STALE_MS 50
+#define JUST_STARTED_PER_CORE 8
 #define SUSPENDED_MS 1000
 
 static struct {
@@ -46,7 +47,7 @@ static void log_changes(const limiter_report *report)
 void watch_on_leak(uint64_t route_id, bool handles, uint64_t amount)
 {
     static log_limit limit;
-    const char *name = limiter_suspect(php.gate, route_id, handles ? LEAK_HANDLES : LEAK_MEMORY, os_monotonic_ms());
+    const char *name = limiter_suspect(php.gate, route_id, handles ? LEAK_HANDLES : LEAK_MEMORY, loop_now_ms());
     if (name && log_allows(&limit, LEAK_KIND_COUNT * 4))
         log_line(LOG_LEVEL_WARNING, "a %s leak is suspected in %s: what a worker keeps between requests rose by %u%s",
                  handles ? "handle" : "memory", name, (unsigned)(handles ? amount : amount / MIB),
@@ -94,7 +95,7 @@ static bool is_busy(void)
 
 static void on_sample(void *unused)
 {
-    uint64_t now_ms = os_monotonic_ms();
+    uint64_t now_ms = loop_now_ms();
     // After a suspension, replies that came in time are still unread.
     bool was_suspended = now_ms - watch.sampled_ms > SUSPENDED_MS;
     watch.sampled_ms = now_ms;
@@ -113,12 +114,12 @@ static void on_sample(void *unused)
 
 static void on_dispatch(void *unused)
 {
-    limiter_dispatch(php.gate, os_monotonic_ms());
+    limiter_dispatch(php.gate, loop_now_ms());
 }
 
 void watch_refresh(void)
 {
-    uint64_t now_ms = os_monotonic_ms();
+    uint64_t now_ms = loop_now_ms();
     if (!watch.sampling && now_ms - watch.read_ms >= STALE_MS)
         take_reading(now_ms);
 }
@@ -135,7 +136,7 @@ void watch_poke(void)
 limiter_report php_look(void)
 {
     watch_refresh();
-    return limiter_look(php.gate, os_monotonic_ms());
+    return limiter_look(php.gate, loop_now_ms());
 }
 
 static limiter_line line_from(memory_line line)
@@ -161,8 +162,9 @@ void php_configure_limiter(void)
                                .leak_hold_ms = given->leak_hold_ms,
                                .unknown_cost_bytes = given->unknown_cost_bytes,
                                .pressure = line_from(settings->memory_limits.pressure),
-                               .critical = line_from(settings->memory_limits.critical)};
-    uint64_t now_ms = os_monotonic_ms();
+                               .critical = line_from(settings->memory_limits.critical),
+                               .max_just_started = JUST_STARTED_PER_CORE * os_core_count()};
+    uint64_t now_ms = loop_now_ms();
     if (php.gate)
         limiter_configure(php.gate, &wanted, now_ms);
     else

@@ -1,7 +1,7 @@
 #include "proxy/policy.h"
 
 #include "base/log.h"
-#include "base/os/clock.h"
+#include "base/loop.h"
 #include "base/os/system.h"
 #include "proxy/client_rate.h"
 #include "proxy/forwarded.h"
@@ -62,8 +62,7 @@ static unsigned client_wait_s(const request *req)
         return 0;
     if (!rates)
         rates = client_rates_new(os_random_seed());
-    unsigned wait_s =
-        client_rates_take(rates, &req->remote, limits->client_rate, limits->client_burst, os_monotonic_ms());
+    unsigned wait_s = client_rates_take(rates, &req->remote, limits->client_rate, limits->client_burst, loop_now_ms());
     if (!wait_s || !limits->dry_run)
         return wait_s;
     if (log_allows(&limit, 1))

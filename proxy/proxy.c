@@ -1,6 +1,7 @@
 #include "proxy/proxy.h"
 
 #include "base/log.h"
+#include "base/loop.h"
 #include "base/mem.h"
 #include "base/os/clock.h"
 #include "base/os/system.h"
@@ -46,7 +47,7 @@ proxy_report proxy_look(void)
 void proxy_open(memory_reader *read_memory)
 {
     proxy.read_memory = read_memory;
-    proxy.report.started_ms = os_monotonic_ms();
+    proxy.report.started_ms = loop_now_ms();
     mem_has_reserve();
     php_open(read_memory);
 }
@@ -180,7 +181,7 @@ bool proxy_recycle(failure *why)
 
 static void on_drain_check(void *unused)
 {
-    bool overdue = os_monotonic_ms() >= proxy.drain_deadline_ms;
+    bool overdue = loop_now_ms() >= proxy.drain_deadline_ms;
     if (!overdue && (request_live_count() || !client_all_served())) {
         loop_timer_start(proxy.drain_timer, DRAIN_CHECK_MS);
         return;
@@ -197,7 +198,7 @@ void proxy_drain(void (*on_drained)(void))
         return;
     proxy.report.draining = true;
     proxy.on_drained = on_drained;
-    proxy.drain_deadline_ms = os_monotonic_ms() + proxy.settings->server.stop_timeout_ms;
+    proxy.drain_deadline_ms = loop_now_ms() + proxy.settings->server.stop_timeout_ms;
     proxy.drain_timer = loop_timer_new(on_drain_check, NULL);
     loop_timer_start(proxy.drain_timer, 0);
     listeners_stop();

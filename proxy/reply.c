@@ -120,12 +120,12 @@ str reply_date(void)
 {
     static char text[40];
     static str date;
-    static uint64_t made_s;
-    uint64_t now_s = os_wall_ms() / 1000;
-    if (now_s != made_s || !date.len) {
-        struct tm utc = os_utc(now_s);
+    static uint64_t stale_ms;
+    if (loop_now_ms() >= stale_ms) {
+        uint64_t wall_ms = os_wall_ms();
+        struct tm utc = os_utc(wall_ms / 1000);
         date = (str){text, strftime(text, sizeof text, "%a, %d %b %Y %H:%M:%S GMT", &utc)};
-        made_s = now_s;
+        stale_ms = loop_now_ms() + 1000 - wall_ms % 1000;
     }
     return date;
 }

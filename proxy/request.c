@@ -1,7 +1,7 @@
 #include "proxy/request.h"
 
+#include "base/loop.h"
 #include "base/mem.h"
-#include "base/os/clock.h"
 #include "base/os/system.h"
 #include "proxy/gzip.h"
 #include "proxy/journal.h"
@@ -47,7 +47,7 @@ request *request_new(const request_transport *transport, void *transport_data)
                      .transport = transport,
                      .transport_data = transport_data,
                      .outcome = OUTCOME_CLIENT_LEFT,
-                     .began_ms = os_monotonic_ms(),
+                     .began_ms = loop_now_ms(),
                      .queue_ms = UNKNOWN,
                      .php_ms = UNKNOWN,
                      .peak_bytes = UNKNOWN};

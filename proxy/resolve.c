@@ -1,6 +1,6 @@
 #include "proxy/resolve.h"
 
-#include "base/os/clock.h"
+#include "base/loop.h"
 #include "proxy/path.h"
 #include "proxy/resolve_cache.h"
 #include "proxy/resolve_search.h"
@@ -43,7 +43,7 @@ static bool begin_search(search *state, str target)
         search_refuse(state, OUTCOME_BAD_REQUEST, "the path climbs above the root");
         return false;
     }
-    state->now_ms = os_monotonic_ms();
+    state->now_ms = loop_now_ms();
     search_open_root(state);
     return true;
 }

@@ -1,6 +1,7 @@
 #include "proxy/static_file.h"
 
 #include "base/log.h"
+#include "base/loop.h"
 #include "base/number.h"
 #include "base/os/clock.h"
 #include "base/os/system.h"
@@ -46,7 +47,7 @@ static cache_key content_key(const source *from)
 static bool open_source(source *from)
 {
     cache_key key = content_key(from);
-    if (from->info.kind == OS_FILE_REGULAR && resolve_cache_get(&key, os_monotonic_ms(), &from->content))
+    if (from->info.kind == OS_FILE_REGULAR && resolve_cache_get(&key, loop_now_ms(), &from->content))
         return true;
     from->file = os_file_open(from->path.data, &from->info);
     return from->file != OS_NO_FILE;
@@ -61,7 +62,7 @@ static bool read_content(source *from)
     from->content = buf_view(&from->read_space);
     cache_key key = content_key(from);
     if (from->info.modified_ns / NS_PER_MS + SETTLE_MS < os_wall_ms())
-        resolve_cache_put(&key, os_monotonic_ms(), from->content);
+        resolve_cache_put(&key, loop_now_ms(), from->content);
     return true;
 }
 

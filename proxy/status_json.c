@@ -1,4 +1,5 @@
 // The state as JSON. docs/monitoring.md describes each field.
+#include "base/loop.h"
 #include "base/os/clock.h"
 #include "base/os/system.h"
 #include "proxy/client.h"
@@ -267,7 +268,7 @@ void status_write_json(buf *out, uint64_t history_s)
 {
     limiter_report now = php_look();
     proxy_report gate = proxy_look();
-    uint64_t now_ms = os_monotonic_ms();
+    uint64_t now_ms = loop_now_ms();
     uint64_t uptime_s = (now_ms - gate.started_ms) / 1000;
 
     json_t *root = json_object();

@@ -1,4 +1,5 @@
 // The state as text for a terminal.
+#include "base/loop.h"
 #include "base/os/clock.h"
 #include "proxy/client.h"
 #include "proxy/journal.h"
@@ -194,7 +195,7 @@ void status_write_table(buf *out)
 {
     limiter_report now = php_look();
     proxy_report gate = proxy_look();
-    uint64_t now_ms = os_monotonic_ms();
+    uint64_t now_ms = loop_now_ms();
     uint64_t uptime_s = (now_ms - gate.started_ms) / 1000;
     buf_add_format(out, "phpgate   %s, version %s, up %" PRIu64 ":%02u:%02u%s\n", proxy_settings()->server.name,
                    PHPGATE_VERSION, uptime_s / 3600, (unsigned)(uptime_s / 60 % 60), (unsigned)(uptime_s % 60),

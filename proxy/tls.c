@@ -2,9 +2,9 @@
 // Sessions resume from tickets alone, so the only state is two ticket keys.
 #include "proxy/tls.h"
 
+#include "base/loop.h"
 #include "base/mem.h"
 #include "base/number.h"
-#include "base/os/clock.h"
 #include "proxy/resolve.h"
 #include "proxy/tls_identity.h"
 
@@ -51,7 +51,7 @@ static struct {
 // Keys are replaced so that whoever reads this process's memory cannot decrypt old traffic.
 static bool renew_ticket_keys(void)
 {
-    uint64_t life_ms = TICKET_LIFE_S * UINT64_C(1000), now_ms = os_monotonic_ms();
+    uint64_t life_ms = TICKET_LIFE_S * UINT64_C(1000), now_ms = loop_now_ms();
     uint64_t age_ms = tls.ticket_key_made_ms ? now_ms - tls.ticket_key_made_ms : UNKNOWN;
     if (age_ms < life_ms)
         return true;

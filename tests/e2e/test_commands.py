@@ -7,7 +7,7 @@ import socket
 import subprocess
 
 import pytest
-from harness import DEADLINE_S, free_port, is_listening, wait_until
+from harness import DEADLINE_S, free_port, is_listening, request_bytes, wait_until
 
 SITE = "[site]\nroot = www\n"
 
@@ -236,6 +236,18 @@ def test_stop_returns_only_when_the_running_request_has_finished(gate):
         assert first.wait(DEADLINE_S) == 0
     gate.wait_for_exit()
     assert not list(gate.temp.iterdir())
+
+
+def test_a_request_that_is_on_its_way_when_the_gate_stops_is_served(gate):
+    gate.start()
+    kept = gate.connect()
+    assert kept.get("/hello.php").status == 200
+    gate.process.send_signal(signal.SIGSTOP)
+    gate.process.send_signal(signal.SIGTERM)
+    kept.send(request_bytes("POST", "/hello.php"))
+    gate.process.send_signal(signal.SIGCONT)
+    assert kept.reply().status == 200
+    gate.wait_for_exit()
 
 
 def test_a_second_signal_stops_at_once(gate):

@@ -8,6 +8,7 @@
 #include <fcntl.h>
 #include <limits.h>
 #include <poll.h>
+#include <sched.h>
 #include <signal.h>
 #include <spawn.h>
 #include <stdlib.h>
@@ -75,6 +76,9 @@ static _Noreturn void become_child(char **argv)
     setsid();
     tell_gate((news){NEWS_STARTED, getpid()});
     raise_oom_score();
+    // A worker that is woken then waits for the gate to finish its turn, rather than interrupting it for each request.
+    // Its share of the processor stays the same.
+    sched_setscheduler(0, SCHED_BATCH, &(struct sched_param){0});
     prctl(PR_CAP_AMBIENT, PR_CAP_AMBIENT_CLEAR_ALL, 0, 0, 0);
     struct rlimit limit;
     getrlimit(RLIMIT_NOFILE, &limit);

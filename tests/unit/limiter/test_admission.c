@@ -286,6 +286,19 @@ Test(budget, a_remote_pool_is_bound_by_its_ceiling_alone)
     world_close(w);
 }
 
+Test(processor, is_given_a_few_new_requests_at_a_time_but_any_number_of_slow_ones)
+{
+    world *w = world_open(65536);
+    w->settings.max_just_started = 16;
+    world_apply(w);
+    ask_many(w, (order){"/slow", 0, 1000}, 48);
+    world_pass(w, 1);
+    cr_assert_eq(world_count(w, "/slow", VISIT_RUNNING), 16);
+    world_pass(w, 10);
+    cr_assert_eq(world_count(w, "/slow", VISIT_RUNNING), 48);
+    world_close(w);
+}
+
 Test(dry_run, counts_and_refuses_nothing)
 {
     world *w = taught_world(768);
