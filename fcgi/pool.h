@@ -59,9 +59,16 @@ void pool_sample(pool *workers, uint64_t now_ms);
 bool pool_is_active(const pool *workers);
 
 typedef enum { POOL_RELAXED, POOL_SQUEEZED, POOL_CRITICAL } pool_squeeze;
+
+typedef struct {
+    pool_squeeze squeeze;
+    uint64_t wanted_bytes; // what a waiting request lacks
+    uint64_t total_bytes;  // of the machine
+} pool_shortage;
+
 // Stops idle workers to give memory back: swollen ones when squeezed, others too while `wanted_bytes` are lacking,
 // and at critical all beyond the minimum. Returns the bytes that they held.
-uint64_t pool_relieve(pool *workers, pool_squeeze squeeze, uint64_t wanted_bytes, uint64_t now_ms);
+uint64_t pool_relieve(pool *workers, const pool_shortage *shortage, uint64_t now_ms);
 
 typedef struct {
     const char *name;

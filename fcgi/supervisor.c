@@ -74,6 +74,16 @@ static void watch_for_leaks(worker *php)
         name_suspects(php, &php->handle_leak);
 }
 
+static bool is_lean(const worker *php)
+{
+    return excess(php->held_bytes, php->workers->fresh_bytes) < LEAN_BYTES;
+}
+
+static bool has_spare(const pool *workers)
+{
+    return pool_size(workers) > pool_minimum(workers);
+}
+
 // RETIRE_COUNT while it may stay.
 static retirement reason_to_go(const worker *php, uint64_t now_ms)
 {
@@ -91,7 +101,9 @@ static retirement reason_to_go(const worker *php, uint64_t now_ms)
         return RETIRE_REQUESTS;
     if (limits->max_age_ms && now_ms - php->born_ms >= limits->max_age_ms)
         return RETIRE_AGE;
-    // Under steady load no worker is idle when memory is read, so one that keeps growing must go as its request ends.
+    // Under steady load no worker is idle when memory is read, so these must go as their request ends.
+    if (php->workers->squeeze == POOL_CRITICAL && !is_lean(php) && has_spare(php->workers))
+        return RETIRE_FLUSH;
     bool is_rising = php->leaking || php->memory_leak.risen >= TELLING_LEAK_BYTES;
     return is_rising && php->workers->squeeze != POOL_RELAXED ? RETIRE_PRESSURE : RETIRE_COUNT;
 }
@@ -121,8 +133,7 @@ void supervisor_tidy(pool *workers, uint64_t now_ms)
         retirement reason = reason_to_go(php, now_ms);
         if (reason != RETIRE_COUNT)
             supervisor_retire(php, reason);
-        else if (idle_timeout_ms && now_ms - php->idle_since_ms >= idle_timeout_ms &&
-                 pool_size(workers) > pool_minimum(workers))
+        else if (idle_timeout_ms && now_ms - php->idle_since_ms >= idle_timeout_ms && has_spare(workers))
             supervisor_retire(php, RETIRE_IDLE);
     }
 }
@@ -154,33 +165,32 @@ bool pool_is_active(const pool *workers)
     return workers->busy.count || workers->dying.count;
 }
 
-static bool should_give_back(const worker *php, pool_squeeze squeeze, bool wanted, uint64_t now_ms)
+static bool should_give_back(const worker *php, const pool_shortage *shortage, bool wanted, uint64_t now_ms)
 {
-    const pool *workers = php->workers;
-    uint64_t beyond_fresh_bytes = excess(php->held_bytes, workers->fresh_bytes);
-    bool lean = beyond_fresh_bytes < LEAN_BYTES;
+    // On a small machine, one worker below the usual mark could hold the level up for good.
+    bool swollen = php->held_bytes > least(SWOLLEN_BYTES, shortage->total_bytes / 8);
     bool resting = now_ms - php->idle_since_ms >= IN_STEADY_USE_MS;
-    if (!lean && (php->held_bytes > SWOLLEN_BYTES || php->leaking || (wanted && resting)))
+    if (!is_lean(php) && (swollen || php->leaking || (wanted && resting)))
         return true;
-    bool spare = pool_size(workers) > pool_minimum(workers);
     bool unneeded = now_ms - php->idle_since_ms >= UNNEEDED_MS;
-    return spare && (squeeze == POOL_CRITICAL ? resting || !lean : wanted && unneeded);
+    return has_spare(php->workers) &&
+           (shortage->squeeze == POOL_CRITICAL ? resting || !is_lean(php) : wanted && unneeded);
 }
 
-uint64_t pool_relieve(pool *workers, pool_squeeze squeeze, uint64_t wanted_bytes, uint64_t now_ms)
+uint64_t pool_relieve(pool *workers, const pool_shortage *shortage, uint64_t now_ms)
 {
     uint64_t freed_bytes = 0;
-    workers->squeeze = squeeze;
-    while (pool_is_own(workers) && (squeeze != POOL_RELAXED || freed_bytes < wanted_bytes)) {
+    workers->squeeze = shortage->squeeze;
+    while (pool_is_own(workers) && (workers->squeeze != POOL_RELAXED || freed_bytes < shortage->wanted_bytes)) {
         worker *largest = NULL;
         LIST_EACH (php, &workers->idle, worker, node)
-            if (should_give_back(php, squeeze, freed_bytes < wanted_bytes, now_ms) &&
+            if (should_give_back(php, shortage, freed_bytes < shortage->wanted_bytes, now_ms) &&
                 (!largest || php->held_bytes > largest->held_bytes))
                 largest = php;
         if (!largest)
             break;
         freed_bytes += largest->held_bytes;
-        supervisor_retire(largest, squeeze == POOL_CRITICAL ? RETIRE_FLUSH : RETIRE_PRESSURE);
+        supervisor_retire(largest, workers->squeeze == POOL_CRITICAL ? RETIRE_FLUSH : RETIRE_PRESSURE);
     }
     return freed_bytes;
 }

@@ -90,13 +90,15 @@ static ticket *choose_victim(const limiter *gate, bool pushed_from_outside, uint
     return victim;
 }
 
-void last_resort_apply(limiter *gate, uint64_t fall_bytes, uint64_t now_ms)
+void last_resort_apply(limiter *gate, uint64_t fall_bytes, uint64_t workers_rise_bytes, uint64_t now_ms)
 {
     if (gate->growing_costly)
         judge_exposed(gate, now_ms);
     uint64_t outside_bytes = fall_bytes;
     LIST_EACH (claim, &gate->running, ticket, node)
         outside_bytes = excess(outside_bytes, claim->course.step_bytes);
+    // Requests that began and ended between two readings are ours too.
+    outside_bytes = least(outside_bytes, excess(fall_bytes, workers_rise_bytes));
     // One large step by another program says little about its next.
     outside_bytes = outside_bytes < MIB ? 0 : least(outside_bytes, cheap_bytes(gate));
     while (is_exhaustion_near(gate, outside_bytes, now_ms)) {

@@ -80,9 +80,10 @@ void limiter_take_reading(limiter *gate, const memory_reading *reading, uint64_t
 {
     uint64_t fall_bytes = excess(gate->reading.available_bytes, reading->available_bytes);
     uint64_t measured_bytes = excess(reading->total_bytes, reading->available_bytes);
+    uint64_t workers_rise_bytes = excess(reading->workers_bytes, gate->reading.workers_bytes);
     gate->reading = *reading;
     gate->used_bytes = excess(measured_bytes, reading->returning_bytes);
-    last_resort_apply(gate, fall_bytes, now_ms);
+    last_resort_apply(gate, fall_bytes, workers_rise_bytes, now_ms);
     // Memory that is on its way back spares a victim, but is not promised to anybody yet.
     gate->used_bytes = measured_bytes;
     levels_update(&gate->levels, &gate->settings, reading->total_bytes, measured_bytes, now_ms);

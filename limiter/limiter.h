@@ -143,6 +143,7 @@ typedef struct {
     const char *source; // static
     uint64_t total_bytes, available_bytes;
     uint64_t returning_bytes; // still held by workers that have been killed
+    uint64_t workers_bytes;   // held by all workers, which tells their growth from another program's
 } memory_reading;
 
 // Give it after observing the running workers. It sets the level and, as the last resort, stops requests.

@@ -82,5 +82,5 @@ void budget_reserve(limiter *gate, ticket *claim, const verdict *finding, const 
 void budget_release(limiter *gate, ticket *claim, ticket_end end, uint64_t now_ms);
 // What a running ticket has reserved and not yet taken.
 uint64_t budget_outstanding_bytes(const ticket *claim);
-// After a reading. `fall_bytes` is how much less is available than at the one before.
-void last_resort_apply(limiter *gate, uint64_t fall_bytes, uint64_t now_ms);
+// After a reading. Since the one before, what is available has fallen and what the workers hold has risen by these.
+void last_resort_apply(limiter *gate, uint64_t fall_bytes, uint64_t workers_rise_bytes, uint64_t now_ms);

@@ -72,6 +72,7 @@ static void take_reading(uint64_t now_ms)
     if (budget_bytes && excess(budget_bytes, held_bytes) < reading.available_bytes)
         reading = (memory_reading){"budget", budget_bytes, excess(budget_bytes, held_bytes), 0};
     reading.returning_bytes = returning_bytes;
+    reading.workers_bytes = held_bytes;
     watch.read_ms = now_ms;
     limiter_take_reading(php.gate, &reading, now_ms);
 }
@@ -79,10 +80,11 @@ static void take_reading(uint64_t now_ms)
 static void relieve(const limiter_report *report, uint64_t now_ms)
 {
     static const pool_squeeze squeezes[LEVEL_COUNT] = {POOL_RELAXED, POOL_SQUEEZED, POOL_CRITICAL};
-    uint64_t wanted_bytes = excess(report->wanted_bytes, report->reading.returning_bytes);
+    pool_shortage shortage = {.squeeze = squeezes[report->level],
+                              .wanted_bytes = excess(report->wanted_bytes, report->reading.returning_bytes),
+                              .total_bytes = report->reading.total_bytes};
     for (size_t i = 0; php_pool_at(i); i++)
-        wanted_bytes =
-            excess(wanted_bytes, pool_relieve(php_pool_at(i), squeezes[report->level], wanted_bytes, now_ms));
+        shortage.wanted_bytes = excess(shortage.wanted_bytes, pool_relieve(php_pool_at(i), &shortage, now_ms));
 }
 
 static bool is_busy(void)

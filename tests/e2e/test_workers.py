@@ -81,6 +81,14 @@ def test_under_pressure_a_swollen_idle_worker_goes_first(gate):
     assert is_running(lean.pid)
 
 
+def test_a_small_machine_leaves_pressure_once_its_workers_are_idle(gate):
+    gate.start("memory.budget=100M", "memory.pressure=30%")
+    script = gate.hold(steps="leak 35000")
+    gate.wait_for("level", "pressure")
+    assert script.finish().status == 200
+    gate.wait_for("level", "normal")
+
+
 def test_at_critical_idle_workers_beyond_the_minimum_are_flushed(gate):
     gate.start("memory.budget=400M", "memory.pressure=20%", "memory.critical=25%", "limiter.unknown_cost=4M")
     growing, *others = (gate.hold() for _ in range(7))

@@ -339,6 +339,22 @@ Test(last_resort, spares_a_request_that_only_crosses_the_lines)
     world_close(w);
 }
 
+Test(last_resort, tells_our_own_workers_from_another_program)
+{
+    for (int ours = 0; ours <= 1; ours++) {
+        world *w = world_open(768);
+        visit *still = world_ask(w, (order){"/large", 660, 2000, .hold_ms = 2000});
+        world_pass(w, 3000);
+        uint64_t *growing_bytes = ours ? &w->workers[WORLD_WORKERS - 1].held_bytes : &w->others_bytes;
+        for (int step = 0; step < 3; step++) {
+            *growing_bytes += 12 * MIB;
+            world_apply(w);
+        }
+        cr_assert_eq(still->fate, ours ? VISIT_RUNNING : VISIT_REFUSED);
+        world_close(w);
+    }
+}
+
 Test(crashes, slow_their_own_route_only)
 {
     world *w = taught_world(4096);

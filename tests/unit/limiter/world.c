@@ -72,8 +72,11 @@ static void take_reading(world *w)
             limiter_observe(w->gate, &each->running->claim, each->held_bytes, w->now_ms);
     }
     w->most_used_bytes = most(w->most_used_bytes, used_bytes);
-    limiter_take_reading(w->gate, &(memory_reading){"test", w->total_bytes, excess(w->total_bytes, used_bytes), 0},
-                         w->now_ms);
+    memory_reading reading = {.source = "test",
+                              .total_bytes = w->total_bytes,
+                              .available_bytes = excess(w->total_bytes, used_bytes),
+                              .workers_bytes = used_bytes - w->others_bytes};
+    limiter_take_reading(w->gate, &reading, w->now_ms);
 }
 
 void world_apply(world *w)
