@@ -39,15 +39,6 @@ static int on_text(llhttp_t *llhttp, const char *at, size_t length)
     return 0;
 }
 
-static int on_target_complete(llhttp_t *llhttp)
-{
-    http1_parser *parser = llhttp->data;
-    parser->req->target = arena_copy(&parser->req->memory, buf_view(&parser->field));
-    buf_clear(&parser->field);
-    parser->part = IN_HEADERS;
-    return 0;
-}
-
 static int on_name_complete(llhttp_t *llhttp)
 {
     http1_parser *parser = llhttp->data;
@@ -115,9 +106,7 @@ static int on_complete(llhttp_t *llhttp)
 
 http1_parser *http1_parser_new(void)
 {
-    static const llhttp_settings_t settings = {.on_url = on_text,
-                                               .on_url_complete = on_target_complete,
-                                               .on_header_field = on_text,
+    static const llhttp_settings_t settings = {.on_header_field = on_text,
                                                .on_header_field_complete = on_name_complete,
                                                .on_header_value = on_text,
                                                .on_header_value_complete = on_value_complete,
@@ -169,8 +158,37 @@ static void read_method(http1_parser *parser, str *input)
             refuse(parser, OUTCOME_UNSUPPORTED, "This is not a forward proxy.");
         buf_clear(&parser->field);
         parser->part = IN_TARGET;
-        llhttp_execute(&parser->llhttp, "PUT ", 4);
     }
+}
+
+// llhttp refuses bytes beyond ASCII, which curl, scripts and some browsers send unencoded. So we read the target too.
+static void read_target(http1_parser *parser, str *input)
+{
+    uint64_t room_bytes = excess(parser->req->settings->server.max_header_bytes, parser->framing_bytes);
+    str allowed = str_first(*input, (size_t)room_bytes);
+    size_t length = 0;
+    while (length < allowed.len && (unsigned char)allowed.data[length] > ' ' && allowed.data[length] != '\x7f')
+        length++;
+    buf_add(&parser->field, str_first(allowed, length));
+    bool ends = length < allowed.len;
+    *input = str_skip(*input, length + ends);
+    parser->framing_bytes += length + ends;
+    if (length == room_bytes) {
+        refuse(parser, OUTCOME_TARGET_TOO_LONG, "The limit is server.max_header.");
+    } else if (ends && allowed.data[length] != ' ') {
+        refuse(parser, OUTCOME_BAD_REQUEST, "Its target holds a control character, or no version follows it.");
+    } else if (ends && parser->field.len) {
+        parser->req->target = arena_copy(&parser->req->memory, buf_view(&parser->field));
+        buf_clear(&parser->field);
+        parser->part = IN_HEADERS;
+        llhttp_execute(&parser->llhttp, "PUT / ", 6);
+    }
+}
+
+// llhttp also blames the version for a bad line end after a good one.
+static bool is_other_version(const llhttp_t *llhttp, llhttp_errno_t error)
+{
+    return error == HPE_INVALID_VERSION && (llhttp->http_major != 1 || llhttp->http_minor > 1);
 }
 
 static void read_message(http1_parser *parser, str *input)
@@ -184,7 +202,7 @@ static void read_message(http1_parser *parser, str *input)
         offered.len = (size_t)(llhttp_get_error_pos(&parser->llhttp) - offered.data);
         llhttp_resume(&parser->llhttp);
     } else if (error != HPE_OK && !parser->progress->detail) {
-        refuse(parser, error == HPE_INVALID_VERSION ? OUTCOME_BAD_VERSION : OUTCOME_BAD_REQUEST,
+        refuse(parser, is_other_version(&parser->llhttp, error) ? OUTCOME_BAD_VERSION : OUTCOME_BAD_REQUEST,
                llhttp_get_error_reason(&parser->llhttp));
     }
     *input = str_skip(*input, offered.len);
@@ -193,8 +211,7 @@ static void read_message(http1_parser *parser, str *input)
     if (parser->progress->detail)
         return;
     if (parser->part != IN_BODY && parser->framing_bytes >= max_framing_bytes)
-        refuse(parser, parser->part == IN_TARGET ? OUTCOME_TARGET_TOO_LONG : OUTCOME_HEAD_TOO_LARGE,
-               "The limit is server.max_header.");
+        refuse(parser, OUTCOME_HEAD_TOO_LARGE, "The limit is server.max_header.");
     else if (parser->framing_bytes > 2 * max_framing_bytes + FRAMING_PER_BODY_BYTE * parser->body_bytes)
         refuse(parser, OUTCOME_HEAD_TOO_LARGE, "Its trailers or chunk extensions are too long.");
 }
@@ -206,6 +223,8 @@ http1_progress http1_parser_read(http1_parser *parser, str *input)
     buf_clear(&body);
     if (parser->part == IN_METHOD)
         read_method(parser, input);
+    while (parser->part == IN_TARGET && !progress.detail && input->len)
+        read_target(parser, input);
     if (!progress.detail && input->len)
         read_message(parser, input);
     parser->progress = NULL;

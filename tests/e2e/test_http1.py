@@ -69,6 +69,18 @@ def test_every_method_reaches_php(gate):
         assert (seen["server"]["REQUEST_METHOD"], seen["body_bytes"]) == (method, 5)
 
 
+def test_a_target_may_hold_bytes_beyond_ascii(gate):
+    gate.write("中文/index.html", "found")
+    client = gate.start().connect()
+    assert client.get("/中文/").text == "found"
+    assert client.get("/中文?é").headers["Location"] == "/%E4%B8%AD%E6%96%87/?%C3%A9"
+    seen = client.get("/env.php/é?q=ü").json()
+    assert (seen["server"]["REQUEST_URI"], seen["server"]["PATH_INFO"]) == ("/env.php/é?q=ü", "/é")
+    assert seen["get"] == {"q": "ü"}
+    assert client.send(b"GET /hello.php?latin=\xe9 HTTP/1.1\r\nHost: a\r\n\r\n").reply().text == "hello\n"
+    gate.wait_for_log(r"GET /hello\.php\?latin=\\xE9 ", access=True)
+
+
 @pytest.mark.parametrize("chunked", [False, True])
 def test_bodies_arrive_whole_at_every_buffer_boundary(gate, chunked):
     client = gate.start().connect()
@@ -140,6 +152,11 @@ MALFORMED = {
     "a bare carriage return": (b"GET / HTTP/1.1\r\nHost: a\r\nName: b\rc\r\n\r\n", 400),
     "a NUL in a value": (b"GET / HTTP/1.1\r\nHost: a\r\nName: b\0c\r\n\r\n", 400),
     "a space in the target": (b"GET /a b HTTP/1.1\r\nHost: a\r\n\r\n", 400),
+    "a tab in the target": (b"GET /a\tb HTTP/1.1\r\nHost: a\r\n\r\n", 400),
+    "a DEL in the target": (b"GET /a\x7fb HTTP/1.1\r\nHost: a\r\n\r\n", 400),
+    "a target that is no path": (b"GET a.php HTTP/1.1\r\nHost: a\r\n\r\n", 400),
+    "no target": (b"GET  HTTP/1.1\r\nHost: a\r\n\r\n", 400),
+    "a bare line feed after the version": (b"GET / HTTP/1.1\nHost: a\n\n", 400),
     "the start of TLS": (b"\x16\x03\x01\x02\x00\x01\x00\x01\xfc\x03\x03", 400),
     "two lengths": (POST + b"Content-Length: 1\r\nContent-Length: 2\r\n\r\nab", 400),
     "a signed length": (POST + b"Content-Length: +1\r\n\r\na", 400),
