@@ -142,10 +142,10 @@ static const char *take_host(request *req)
 static bool check_head(request *req)
 {
     const char *fault = take_host(req);
-    const header *expect = headers_find(&req->headers, STR("Expect"));
+    str expect = headers_value(&req->headers, STR("Expect"));
     if (fault) {
         reply_refuse(req, OUTCOME_BAD_REQUEST, fault);
-    } else if (expect && !str_equal_nocase(expect->value, STR("100-continue"))) {
+    } else if (expect.len && !str_equal_nocase(expect, STR("100-continue"))) {
         reply_refuse(req, OUTCOME_BAD_EXPECTATION, NULL);
     } else if (str_equal(req->target, STR("*")) && str_equal(req->method, STR("OPTIONS"))) {
         req->outcome = OUTCOME_STATIC;
@@ -168,7 +168,7 @@ static void hand_to_php(request *req)
         reply_refuse(req, OUTCOME_OVERLOADED, NULL);
     else
         php_handle(req);
-    if (length && !req->reply.status && headers_find(&req->headers, STR("Expect")) &&
+    if (length && !req->reply.status && headers_value(&req->headers, STR("Expect")).len &&
         !str_equal(req->protocol, STR("HTTP/1.0")))
         req->transport->send_continue(req);
 }

@@ -115,6 +115,7 @@ def test_continue_is_sent_only_for_a_body_that_is_wanted(gate):
     assert wanted.send(b"abc").reply().json()["body_bytes"] == 3
     assert gate.begin("/", "POST", headers={"Expect": "100-continue", "Content-Length": "2000"}).reply().status == 413
     assert gate.post("/", b"abc", headers={"Expect": "miracles"}).status == 417
+    assert gate.post("/", b"abc", headers={"Expect": ""}).status == 200
 
 
 def test_curl_uploads_a_file(gate):
