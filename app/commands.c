@@ -6,11 +6,20 @@
 #include "base/os/control.h"
 #include "base/os/file.h"
 #include "base/os/service.h"
+#include "base/os/system.h"
 #include "conf/reference.h"
 #include "proxy/explain.h"
+#include "proxy/proxy.h"
 
 #include <stdlib.h>
 #include <string.h>
+
+// Root can read everything, which says nothing about the gate.
+static bool check_as_user(const config *settings, failure *why)
+{
+    const char *user = settings->server.user;
+    return !user || !os_is_root() || (os_become_user(user, why) && proxy_check_rights(settings, why));
+}
 
 int command_check(const arguments *given)
 {
@@ -18,7 +27,7 @@ int command_check(const arguments *given)
     config *settings = config_load(&given->source, &why);
     if (!settings)
         return console_complain(str_from(why.text));
-    bool is_good = check_settings(settings, &why);
+    bool is_good = check_settings(settings, &why) && check_as_user(settings, &why);
     if (is_good)
         console_printf("The settings are good. The gate's name is %s.", settings->server.name);
     config_release(settings);

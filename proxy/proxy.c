@@ -76,6 +76,52 @@ static bool check_spool_folder(const char *folder, failure *why)
     return true;
 }
 
+// Looking at a folder itself takes no right to enter it.
+static bool check_folder(const char *key, const char *folder, const char *user, failure *why)
+{
+    arena memory = {0};
+    bool is_closed = folder && os_file_look(arena_format(&memory, "%s/.", folder).data).kind == OS_FILE_DENIED;
+    arena_free(&memory);
+    return !is_closed ||
+           fail(why, "%s: %s is closed to the user %s; grant access to it and to the folders above it", key, folder,
+                user);
+}
+
+static bool check_site_folders(const site_config *site, const char *user, failure *why)
+{
+    for (size_t i = 0; i < site->rule_count; i++)
+        if (!check_folder("path.root", site->rules[i].root, user, why))
+            return false;
+    for (size_t i = 0; i < site->sendfile_roots.count; i++)
+        if (!check_folder("site.sendfile_roots", site->sendfile_roots.items[i], user, why))
+            return false;
+    return check_folder("site.root", site->root, user, why);
+}
+
+// PHP passes over a php.ini that it cannot read, and with it whatever that forbids.
+static bool check_php_ini(const pool_config *given, failure *why)
+{
+    if (!given->ini || given->backend.family != ADDRESS_NONE)
+        return true;
+    os_file_info info;
+    os_file file = os_file_open(given->ini, &info);
+    if (file != OS_NO_FILE)
+        os_file_close(file);
+    return info.kind != OS_FILE_DENIED ||
+           fail(why, "php.ini: %s is closed to the account that PHP runs as; let that account read it", given->ini);
+}
+
+bool proxy_check_rights(const config *settings, failure *why)
+{
+    for (size_t i = 0; settings->server.user && i < settings->site_count; i++)
+        if (!check_site_folders(&settings->sites[i], settings->server.user, why))
+            return false;
+    for (size_t i = 0; i < settings->pool_count; i++)
+        if (!check_php_ini(&settings->pools[i], why))
+            return false;
+    return check_spool_folder(settings->server.spool_dir, why);
+}
+
 static bool take_user(const char *user, failure *why)
 {
     if (!proxy.settings)
@@ -91,7 +137,7 @@ static bool prepare(const config *settings, preparation *ready, failure *why)
     if (proxy.report.draining)
         return fail(why, "phpgate is stopping");
     return tls_load(settings, &ready->certificates, why) && listeners_prepare(settings, why) &&
-           take_user(settings->server.user, why) && check_spool_folder(settings->server.spool_dir, why) &&
+           take_user(settings->server.user, why) && proxy_check_rights(settings, why) &&
            php_has_room_for(settings, why) && php_make_plan(settings, &ready->plan, why) &&
            log_sink_open(settings->log.error, &ready->error_log, why) &&
            log_sink_open(settings->log.access, &ready->access_log, why);

@@ -21,6 +21,8 @@ bool proxy_apply(config *settings, failure *why);
 void proxy_note_bad_settings(const failure *why);
 // Checks what can be checked beside a running gate: certificates and PHP. It needs no proxy_open.
 bool proxy_check(const config *settings, failure *why);
+// Whether this process, once it is server.user, can use the sites' folders, php.ini and the spool.
+bool proxy_check_rights(const config *settings, failure *why);
 
 // Replaces every worker, unseen by clients. Fails, and keeps them, if PHP no longer starts.
 bool proxy_recycle(failure *why);

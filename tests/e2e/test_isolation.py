@@ -156,6 +156,31 @@ def test_server_user_holds_for_the_gate_and_php(gate):
 
 
 @needs_root
+@pytest.mark.parametrize(
+    ("setting", "cause"),
+    [
+        ("site.root=closed", "site.root: .*/closed is closed to the user nobody"),
+        ("site.root=closed/below", "site.root: .*/below is closed to the user nobody"),
+        ("[path /files].root=closed", "path.root: .*/closed is closed"),
+        ("site.sendfile_roots=closed", "site.sendfile_roots: .*/closed is closed"),
+        ("php.ini=secret.ini", "php.ini: .*/secret.ini is closed"),
+        ("server.spool_dir=closed", "cannot make temporary files in .*/closed"),
+    ],
+)
+def test_what_only_root_can_use_stops_the_start_and_the_check(gate, setting, cause):
+    (gate.scratch / "closed").mkdir(mode=0o700)
+    (gate.scratch / "closed/below").mkdir()
+    (gate.scratch / "secret.ini").touch(mode=0o600)
+    gate.environment["ASAN_OPTIONS"] = "detect_leaks=0"
+    options = ("--listen", f"127.0.0.1:{gate.port}", "-dserver.user=nobody", "-dsite.root=www")
+    assert gate.run("check", *options).returncode == 0
+    for command in ((), ("check",)):
+        result = gate.run(*command, *options, "-d", setting)
+        assert result.returncode == 1
+        assert re.search(cause, result.stderr)
+
+
+@needs_root
 def test_other_users_are_locked_out(gate):
     start_as_nobody(gate)
     refused = run_as(gate, STRANGER_ID, "stop")
