@@ -146,8 +146,12 @@ static bool parse_program(const value_input *input, str text, void *place, failu
 
 static bool parse_log_target(const value_input *input, str text, void *place, failure *why)
 {
-    if (str_lists(STR("on,yes,true,1"), text))
+    // None of these is meant as a file's name.
+    if (str_lists(STR("on,yes,true,1,-,syslog"), text))
         return false;
+    // Opening these by name fails once the gate is another user, and where they are sockets, as under systemd.
+    if (str_equal(text, STR("/dev/stdout")) || str_equal(text, STR("/dev/stderr")))
+        text = str_skip(text, strlen("/dev/"));
     if (value_means_off(text))
         return store_text(input, STR("off"), place);
     if (str_lists(STR("stdout,stderr,eventlog"), text))

@@ -2,9 +2,11 @@
 
 import os
 import re
+import socket
+import subprocess
 
 import pytest
-from harness import wait_until
+from harness import DEADLINE_S, wait_until
 
 SITE = "[site]\nroot = www\n"
 LONG_TARGET = "/hello.php?" + "x" * 30_000
@@ -26,6 +28,25 @@ def test_any_reload_completes_a_rotation(gate, settings):
     assert re.findall(r"GET (/\w+)", (gate.scratch / "access.log.1").read_text()) == ["/before"]
     assert re.findall(r"GET (/\w+)", (gate.scratch / "access.log").read_text()) == ["/after"]
     assert "reload" in (gate.scratch / "error.log").read_text()
+
+
+def test_dev_stderr_works_where_it_cannot_be_opened_by_name(gate):
+    journal, stderr = socket.socketpair()
+    journal.settimeout(DEADLINE_S)
+    options = ["--root", gate.root, "--listen", f"127.0.0.1:{gate.port}", "-d", "log.error=/dev/stderr"]
+    with journal, subprocess.Popen([*gate.command, *options], stderr=stderr) as process:
+        stderr.close()
+        try:
+            assert any(" serves " in line for line in journal.makefile())
+        finally:
+            process.terminate()
+
+
+@pytest.mark.parametrize("target", ["syslog", "-"])
+def test_another_servers_word_for_a_log_does_not_become_a_file(gate, target):
+    result = gate.run("check", "--root", "www", "-d", f"log.access={target}")
+    assert result.returncode == 1
+    assert "give a file, stdout, stderr" in result.stderr
 
 
 def test_a_stalled_pipe_holds_up_neither_requests_nor_reloads_nor_the_stop(gate, cleanup):
