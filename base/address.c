@@ -101,6 +101,16 @@ bool address_equal(const address *a, const address *b)
     return a->port == b->port && memcmp(a->ip, b->ip, sizeof a->ip) == 0;
 }
 
+static bool is_wildcard(const address *where)
+{
+    return address_equal(where, &(address){where->family, where->port});
+}
+
+bool address_overlaps(const address *a, const address *b)
+{
+    return a->family == b->family && a->port == b->port && (address_equal(a, b) || is_wildcard(a) || is_wildcard(b));
+}
+
 bool address_is_loopback(const address *where)
 {
     static const uint8_t ipv6_loopback[16] = {[15] = 1};

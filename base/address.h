@@ -38,5 +38,7 @@ address_text address_format(const address *where);
 address_text address_format_ip(const address *where);
 
 bool address_equal(const address *a, const address *b);
+// Whether both cannot be listened on at once: they are equal, or one stands for every address on the other's port.
+bool address_overlaps(const address *a, const address *b);
 bool address_is_loopback(const address *where);
 bool address_in_ranges(const address *where, range_list ranges);

@@ -132,16 +132,6 @@ static void check_pool(draft *settings, const section *part)
                         own_worker_keys[i]);
 }
 
-static bool is_wildcard(const address *where)
-{
-    return address_equal(where, &(address){where->family, where->port});
-}
-
-static bool addresses_collide(const address *a, const address *b)
-{
-    return a->family == b->family && a->port == b->port && (address_equal(a, b) || is_wildcard(a) || is_wildcard(b));
-}
-
 typedef struct {
     const section *part;
     const char *key;
@@ -154,7 +144,7 @@ static void check_address_is_free(draft *settings, const listen_setting *lists, 
     const address *where = &own->addresses.items[item];
     for (const listen_setting *other = lists; other <= own; other++) {
         for (size_t i = 0; i < (other == own ? item : other->addresses.count); i++) {
-            if (!addresses_collide(where, &other->addresses.items[i]))
+            if (!address_overlaps(where, &other->addresses.items[i]))
                 continue;
             draft_error(settings, draft_origin(own->part, own->key),
                         "%s.%s: %s overlaps %s in %s.%s; remove one, or use another port",

@@ -88,6 +88,15 @@ static void close_listener(listener *door)
     free(door);
 }
 
+// The usual advice, to stop whatever holds the port, would mislead when that is this gate.
+static void explain_own_overlap(const address *where, failure *why)
+{
+    LIST_EACH (door, &listeners, listener, node)
+        if (address_overlaps(&door->where, where))
+            fail(why, "cannot listen on %s while this gate listens on %s; restart phpgate to make this change",
+                 address_format(where).text, address_format(&door->where).text);
+}
+
 static bool prepare(const address *where, listener_kind kind, failure *why)
 {
     listener *found = NULL;
@@ -96,8 +105,10 @@ static bool prepare(const address *where, listener_kind kind, failure *why)
             found = door;
     if (!found) {
         os_socket socket;
-        if (!os_socket_listen(where, &socket, why))
+        if (!os_socket_listen(where, &socket, why)) {
+            explain_own_overlap(where, why);
             return false;
+        }
         found = mem_alloc(sizeof *found);
         *found = (listener){.where = *where, .socket = socket};
         list_append(&listeners, &found->node);

@@ -63,6 +63,14 @@ def test_listeners_come_and_go_and_a_busy_port_changes_nothing(gate, new_gate):
         assert client.reply().status == 200
 
 
+def test_widening_a_listener_asks_for_a_restart(gate):
+    gate.start("site.root=www", config=f"[server]\nlisten = 127.0.0.1:{gate.port}\n", flags=False)
+    refused = gate.reload(f"[server]\nlisten = *:{gate.port}\n")
+    assert refused.returncode == 1
+    assert f"while this gate listens on 127.0.0.1:{gate.port}; restart" in refused.stderr
+    assert gate.get().status == 200
+
+
 def test_a_pool_that_is_removed_finishes_its_requests(gate):
     script = gate.start("limiter.max_wait=40s", config="[site]\nphp = old\n[php old]\nmax_workers = 1\n").hold()
     waiting = gate.begin()
