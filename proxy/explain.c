@@ -3,6 +3,7 @@
 #include "base/number.h"
 #include "proxy/php.h"
 #include "proxy/resolve.h"
+#include "proxy/status.h"
 
 #include <inttypes.h>
 
@@ -145,6 +146,8 @@ bool explain_url(const config *settings, str url, bool live, buf *out, failure *
         write_destination(out, &memory, &found, live);
         if (found.site->redirect_to_https && str_starts_nocase(url, STR("http:")))
             write_line(out, "note", STR("this site redirects plain HTTP to HTTPS first"));
+        if (status_has_page_at(settings, target))
+            write_line(out, "note", STR("a client that may see the status gets that instead; see status.path"));
     }
     arena_free(&memory);
     return is_url ||

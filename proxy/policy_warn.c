@@ -70,8 +70,23 @@ static void warn_about_site(const site_config *site)
     arena_free(&memory);
 }
 
+// A site of plain files has no index.php, but another name was chosen by hand. It may yet be deployed.
+static void warn_about_front_controller(const site_config *site)
+{
+    if (!site->front_controller || str_equal(str_from(site->front_controller), STR("index.php")))
+        return;
+    arena memory = {0};
+    const char *path = arena_format(&memory, "%s/%s", site->root, site->front_controller).data;
+    if (os_file_look(path).kind != OS_FILE_REGULAR)
+        log_line(LOG_LEVEL_WARNING, "site.front_controller: there is no file %s, so paths that name no file get 404",
+                 path);
+    arena_free(&memory);
+}
+
 void policy_warn(const config *settings)
 {
-    for (size_t i = 0; i < settings->site_count; i++)
+    for (size_t i = 0; i < settings->site_count; i++) {
         warn_about_site(&settings->sites[i]);
+        warn_about_front_controller(&settings->sites[i]);
+    }
 }

@@ -255,7 +255,9 @@ void search_files(search *state)
     mount within = search_mount(state, found->path);
     if (take_path(state, &within))
         return;
-    if (path_has_extension(found->path, found->site->static_extensions, true))
+    if (!state->root.exists)
+        search_refuse(state, OUTCOME_NOT_FOUND, "the site's root is gone, or closed to the gate's account");
+    else if (path_has_extension(found->path, found->site->static_extensions, true))
         search_refuse(state, OUTCOME_NOT_FOUND, "there is no such file, and its extension is in static_extensions");
     else if (!take_front_controller(state))
         search_refuse(state, OUTCOME_NOT_FOUND, "there is no such file, and no front controller");

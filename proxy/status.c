@@ -130,6 +130,12 @@ static status_page page_at(str path, str base)
     return str_equal(rest, STR("/ready")) ? PAGE_READY : PAGE_NONE;
 }
 
+bool status_has_page_at(const config *settings, str target)
+{
+    const status_config *rules = &settings->status;
+    return rules->path && !rules->listen.count && page_at(str_cut(&target, '?'), str_from(rules->path)) != PAGE_NONE;
+}
+
 bool status_handle(request *req)
 {
     const char *base = req->settings->status.path;

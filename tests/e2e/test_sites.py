@@ -146,6 +146,18 @@ def test_explain_tells_site_file_rule_and_estimate(gate):
     assert refused.returncode and "is not a URL" in refused.stderr
 
 
+def test_explain_knows_of_the_status_and_of_a_root_that_has_gone(gate):
+    gate.start()
+    assert "status.path" in explain(gate, "/status/metrics?x")["note"]
+    assert "note" not in explain(gate, "/status/other")
+    gate.root.rename(gate.scratch / "moved")
+    wait_until(lambda: "root is gone" in explain(gate, "/hello.php")["answer"])
+
+
+def test_a_mistyped_front_controller_is_warned_of(gate):
+    gate.start("site.front_controller=ap.php").wait_for_log(r"site\.front_controller: there is no file .*/www/ap\.php")
+
+
 def test_explain_needs_no_running_gate(gate):
     result = gate.run("explain", "/env.php/a", "--root", gate.root, "--listen", f"127.0.0.1:{gate.port}")
     assert result.returncode == 0
