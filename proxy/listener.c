@@ -22,6 +22,7 @@ typedef struct {
     loop_timer *rest;
     listener_kind kind, next_kind;
     bool wanted;
+    bool gave_way; // to a new listener on its port, until the commit or the roll-back
     size_t max_clients;
 } listener;
 
@@ -88,13 +89,20 @@ static void close_listener(listener *door)
     free(door);
 }
 
-// The usual advice, to stop whatever holds the port, would mislead when that is this gate.
-static void explain_own_overlap(const address *where, failure *why)
+// Moving from 127.0.0.1:80 to *:80, or back, finds the port held by the listener that is about to go.
+static bool take_own_port(const address *where, os_socket *socket, failure *why)
 {
-    LIST_EACH (door, &listeners, listener, node)
-        if (address_overlaps(&door->where, where))
-            fail(why, "cannot listen on %s while this gate listens on %s; restart phpgate to make this change",
-                 address_format(where).text, address_format(&door->where).text);
+    bool was_ours = false;
+    LIST_EACH (door, &listeners, listener, node) {
+        if (!door->watch || door->gave_way || !address_overlaps(&door->where, where))
+            continue;
+        accept_some(door, LAST_ACCEPTS);
+        was_ours = door->gave_way = os_socket_set_listening(door->socket, false);
+        if (!was_ours)
+            return fail(why, "cannot listen on %s while this gate listens on %s; restart phpgate to make this change",
+                        address_format(where).text, address_format(&door->where).text);
+    }
+    return was_ours && os_socket_listen(where, socket, why);
 }
 
 static bool prepare(const address *where, listener_kind kind, failure *why)
@@ -105,10 +113,8 @@ static bool prepare(const address *where, listener_kind kind, failure *why)
             found = door;
     if (!found) {
         os_socket socket;
-        if (!os_socket_listen(where, &socket, why)) {
-            explain_own_overlap(where, why);
+        if (!os_socket_listen(where, &socket, why) && !take_own_port(where, &socket, why))
             return false;
-        }
         found = mem_alloc(sizeof *found);
         *found = (listener){.where = *where, .socket = socket};
         list_append(&listeners, &found->node);
@@ -155,6 +161,15 @@ void listeners_roll_back(void)
     LIST_EACH (door, &listeners, listener, node)
         if (!door->watch)
             close_listener(door);
+    LIST_EACH (door, &listeners, listener, node) {
+        if (door->gave_way && !os_socket_set_listening(door->socket, true)) {
+            log_line(LOG_LEVEL_ERROR, "cannot listen on %s again: %s; reload once the port is free",
+                     address_format(&door->where).text, os_error_text());
+            close_listener(door);
+        } else {
+            door->gave_way = false;
+        }
+    }
 }
 
 void listeners_stop(void)

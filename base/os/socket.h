@@ -19,6 +19,8 @@ typedef enum {
 // The failure names the address, the cause and the cure. An IPv6 listener takes IPv6 only. Accepted sockets send
 // without delay, and keep little unsent data in the kernel.
 bool os_socket_listen(const address *where, os_socket *listener, failure *why);
+// Lets another listener have the port, or takes it back, which needs no privilege. False where that cannot be done.
+bool os_socket_set_listening(os_socket listener, bool listening);
 os_io os_socket_accept(os_socket listener, os_socket *accepted, address *peer);
 // A Unix socket whose backlog is full gives OS_IO_FAILED.
 os_io os_socket_connect(const address *where, os_socket *connected);

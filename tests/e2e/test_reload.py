@@ -1,5 +1,6 @@
 """Reloading and stopping while requests are under way."""
 
+import contextlib
 import itertools
 import signal
 
@@ -63,12 +64,20 @@ def test_listeners_come_and_go_and_a_busy_port_changes_nothing(gate, new_gate):
         assert client.reply().status == 200
 
 
-def test_widening_a_listener_asks_for_a_restart(gate):
-    gate.start("site.root=www", config=f"[server]\nlisten = 127.0.0.1:{gate.port}\n", flags=False)
-    refused = gate.reload(f"[server]\nlisten = *:{gate.port}\n")
-    assert refused.returncode == 1
-    assert f"while this gate listens on 127.0.0.1:{gate.port}; restart" in refused.stderr
-    assert gate.get().status == 200
+def test_a_port_moves_between_one_address_and_all(gate):
+    def answers_on(ip):
+        with contextlib.suppress(ConnectionRefusedError), Connection(gate.port, ip) as client:
+            return client.get("/hello.php").status == 200
+        return False
+
+    narrow, wide = (f"[server]\nlisten = {ip}:{gate.port}\n" for ip in ("127.0.0.1", "*"))
+    script = gate.start("site.root=www", config=narrow, flags=False).hold()
+    assert "cannot open the log" in gate.reload(wide + "[log]\naccess = absent/log\n").stderr
+    assert (answers_on("127.0.0.1"), answers_on("127.0.0.2")) == (True, False)
+    for config in wide, narrow:
+        assert gate.reload(config).returncode == 0
+        assert (answers_on("127.0.0.1"), answers_on("127.0.0.2")) == (True, config == wide)
+    assert script.finish().status == 200
 
 
 def test_a_pool_that_is_removed_finishes_its_requests(gate):

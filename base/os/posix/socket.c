@@ -108,6 +108,11 @@ bool os_socket_listen(const address *where, os_socket *listener, failure *why)
     return fail(why, "cannot listen on %s: %s; %s", address_format(where).text, strerror(error), listening_cure(error));
 }
 
+bool os_socket_set_listening(os_socket listener, bool listening)
+{
+    return (listening ? listen((int)listener, BACKLOG) : shutdown((int)listener, SHUT_RD)) == 0;
+}
+
 os_io os_socket_accept(os_socket listener, os_socket *accepted, address *peer)
 {
     native_address native = {0};

@@ -121,6 +121,11 @@ bool os_socket_listen(const address *where, os_socket *listener, failure *why)
     return true;
 }
 
+bool os_socket_set_listening(os_socket listener, bool listening)
+{
+    return false;
+}
+
 os_io os_socket_accept(os_socket listener, os_socket *accepted, address *peer)
 {
     native_address native = {.length = sizeof native.as};
