@@ -103,7 +103,7 @@ bool address_equal(const address *a, const address *b)
 
 static bool is_wildcard(const address *where)
 {
-    return address_equal(where, &(address){where->family, where->port});
+    return address_equal(where, &(address){where->family, where->port, .path = ""});
 }
 
 bool address_overlaps(const address *a, const address *b)

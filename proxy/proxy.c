@@ -82,9 +82,8 @@ static bool check_folder(const char *key, const char *folder, const char *user, 
     arena memory = {0};
     bool is_closed = folder && os_file_look(arena_format(&memory, "%s/.", folder).data).kind == OS_FILE_DENIED;
     arena_free(&memory);
-    return !is_closed ||
-           fail(why, "%s: %s is closed to the user %s; grant access to it and to the folders above it", key, folder,
-                user);
+    return !is_closed || fail(why, "%s: %s is closed to the user %s; grant access to it and to the folders above it",
+                              key, folder, user);
 }
 
 static bool check_site_folders(const site_config *site, const char *user, failure *why)
