@@ -164,9 +164,10 @@ const setting settings_table[] = {
     {LIMITER("pace", CHOICE, pace_all), "costly", "all", .help =
      "Which requests take the leaky bucket under pressure."},
     {LIMITER("max_wait", DURATION, max_wait_ms), "3s", NULL, 0, HOUR,
-     "The longest wait for memory or a worker. The wait in the leaky bucket is set by its capacity."},
+     "The longest wait for memory or a worker. A new worker always gets a second to start, and the wait in the leaky "
+     "bucket is set by its capacity."},
     {LIMITER("max_queue", COUNT, max_queue), "4096", NULL, 0, MILLION,
-     "Requests that may wait for memory or a worker."},
+     "Requests that may wait for memory or a worker. Those for which a worker is being started always may."},
     {LIMITER("unknown_cost", SIZE, unknown_cost_bytes), "auto", "auto", KIB, TIB,
      "What a route is assumed to need until it is measured. `auto`: PHP's `memory_limit` (128M if unlimited or "
      "unknown), at most a quarter of the machine."},

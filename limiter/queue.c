@@ -10,6 +10,8 @@
 #define NEWEST_FIRST_AFTER_MS 250
 #define LEAKY_GRACE_MS 500
 #define MOMENT_MS 2
+// However short max_wait is, a new worker gets this long to start.
+#define WORKER_START_MS 1000
 
 typedef struct {
     ticket *claim;
@@ -56,10 +58,18 @@ static void set_paced(limiter *gate, route *path, bool paced)
     path->paced = paced;
 }
 
+static uint64_t longest_wait_ms(const limiter *gate, const route *path)
+{
+    uint64_t least_ms = path->lacks_only_a_worker ? WORKER_START_MS : 0;
+    if (path->paced && path->obstacle != REFUSAL_MEMORY)
+        least_ms = most(least_ms, leaky_bucket_drain_ms(&gate->leak, gate->settings.leaky_capacity) + LEAKY_GRACE_MS);
+    return most(gate->settings.max_wait_ms, least_ms);
+}
+
 // Whether the requests ahead will evidently outlast the wait.
 static bool is_hopeless(const limiter *gate, const route *path, uint64_t now_ms)
 {
-    uint64_t max_wait_ms = gate->settings.max_wait_ms;
+    uint64_t max_wait_ms = longest_wait_ms(gate, path);
     if (!path->waiting.count || path->paced || path->cost.usual_bytes || !path->running ||
         now_ms - first_of(path)->arrived_ms < max_wait_ms / 4)
         return false;
@@ -80,6 +90,7 @@ bool limiter_enter(limiter *gate, ticket *claim, const route_key *key, uint64_t 
     }
     if (!path->waiting.count) {
         path->obstacle = REFUSAL_WORKERS;
+        path->lacks_only_a_worker = true;
         list_prepend(&gate->waiting_routes, &path->among_waiting);
     }
     list_append(&path->waiting, &claim->node);
@@ -130,6 +141,7 @@ static void consider(limiter *gate, survey *seen, route *path, uint64_t now_ms)
     verdict finding = admission_judge(gate, claim, traits_of(gate, seen, claim->pool), now_ms);
     path->obstacle = finding.action == VERDICT_NEEDS_WORKER ? REFUSAL_WORKERS : finding.obstacle;
     path->may_overflow = finding.may_overflow;
+    path->lacks_only_a_worker = finding.action != VERDICT_WAIT;
     set_paced(gate, path, finding.paced);
     if (finding.action == VERDICT_NEEDS_WORKER) {
         note_lack_of_workers(gate, seen, claim, &finding);
@@ -165,6 +177,7 @@ static const candidate *choose(limiter *gate, survey *seen, uint64_t now_ms)
     ticket *costly = seen->best[LANE_COSTLY].claim;
     if (costly && must_give_way(gate, costly, seen->oldest_blocked, now_ms)) {
         costly->route->obstacle = REFUSAL_MEMORY;
+        costly->route->lacks_only_a_worker = false;
         seen->best[LANE_COSTLY].claim = NULL;
     }
     for (unsigned turn = 0; turn < LANE_COUNT; turn++) {
@@ -199,10 +212,8 @@ static void refuse(limiter *gate, ticket *claim, refusal reason, uint64_t now_ms
 
 static void refuse_overdue(limiter *gate, uint64_t now_ms)
 {
-    uint64_t paced_wait_ms = leaky_bucket_drain_ms(&gate->leak, gate->settings.leaky_capacity) + LEAKY_GRACE_MS;
     LIST_EACH (path, &gate->waiting_routes, route, among_waiting) {
-        bool held_by_pace = path->paced && path->obstacle != REFUSAL_MEMORY;
-        uint64_t wait_ms = most(gate->settings.max_wait_ms, held_by_pace ? paced_wait_ms : 0);
+        uint64_t wait_ms = longest_wait_ms(gate, path);
         LIST_EACH (claim, &path->waiting, ticket, node) {
             if (now_ms - claim->arrived_ms < wait_ms)
                 break;
@@ -234,7 +245,7 @@ static ticket *last_of_longest(const limiter *gate)
     return last_of(longest);
 }
 
-static void refuse_overflow(limiter *gate, uint64_t now_ms)
+static void refuse_overflow(limiter *gate, size_t coming_workers, uint64_t now_ms)
 {
     while (gate->paced > gate->settings.leaky_capacity) {
         ticket *newest = newest_paced(gate);
@@ -242,7 +253,7 @@ static void refuse_overflow(limiter *gate, uint64_t now_ms)
             break;
         refuse(gate, newest, REFUSAL_LEAKY_BUCKET, now_ms);
     }
-    while (gate->queued > gate->settings.max_queue)
+    while (gate->queued > most(gate->settings.max_queue, coming_workers))
         refuse(gate, last_of_longest(gate), REFUSAL_QUEUE_FULL, now_ms);
 }
 
@@ -256,6 +267,19 @@ static bool is_processor_full(const limiter *gate, uint64_t now_ms)
     for (size_t i = 1; i < gate->settings.max_just_started; i++)
         node = node->previous;
     return now_ms - LIST_OWNER(node, ticket, node)->started_ms < MOMENT_MS;
+}
+
+// Returns how many of them the pools have room for.
+static size_t ask_for_workers(limiter *gate, const survey *seen)
+{
+    size_t coming = 0;
+    for (unsigned pool = 0; pool < LIMITER_MAX_POOLS && seen->lacking_pools >> pool; pool++) {
+        if (!(seen->lacking_pools >> pool & 1))
+            continue;
+        gate->host.want_workers(gate->host.context, pool, seen->lacking_workers[pool]);
+        coming += least(seen->lacking_workers[pool], excess(seen->traits[pool].max_workers, gate->running_in[pool]));
+    }
+    return coming;
 }
 
 void limiter_dispatch(limiter *gate, uint64_t now_ms)
@@ -275,9 +299,7 @@ void limiter_dispatch(limiter *gate, uint64_t now_ms)
     }
     if (!gate->queued)
         return;
-    for (unsigned pool = 0; pool < LIMITER_MAX_POOLS && seen.lacking_pools >> pool; pool++)
-        if (seen.lacking_pools >> pool & 1)
-            gate->host.want_workers(gate->host.context, pool, seen.lacking_workers[pool]);
+    size_t coming_workers = ask_for_workers(gate, &seen);
     refuse_overdue(gate, now_ms);
-    refuse_overflow(gate, now_ms);
+    refuse_overflow(gate, coming_workers, now_ms);
 }

@@ -33,6 +33,7 @@ struct route {
     size_t running, on_trial;
     refusal obstacle; // of its first waiting request
     bool paced, may_overflow;
+    bool lacks_only_a_worker; // and the pool has room for one
 };
 
 typedef struct route_table route_table;

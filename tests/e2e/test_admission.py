@@ -125,6 +125,14 @@ def test_the_queue_has_a_bound(gate):
     assert [client.reply().status for client in waiting] == [200] * 3
 
 
+@pytest.mark.parametrize(("setting", "reason"), [("max_wait=0", "workers"), ("max_queue=0", "queue_full")])
+def test_with_no_waiting_the_pool_still_grows_to_its_ceiling(gate, setting, reason):
+    gate.start("php.min_workers=0", "php.max_workers=3", f"limiter.{setting}")
+    scripts = [gate.hold() for _ in range(3)]
+    assert gate.get().reason == reason
+    assert [script.finish().status for script in scripts] == [200] * 3
+
+
 def test_of_waiters_whose_clients_left_only_those_that_write_run(gate):
     script = gate.start("php.max_workers=1", "limiter.max_wait=40s").hold()
     clients = [gate.begin("/", method, steps=f"mark {method}") for method in ("GET", "POST")]
