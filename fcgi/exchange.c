@@ -46,7 +46,7 @@ static void close_unstarted(worker *php)
 static void report_fault(worker *php, exchange_fault fault)
 {
     exchange_terms terms = php->terms;
-    if (fault == EXCHANGE_UNSTARTED && !pool_is_own(php->workers))
+    if (fault == EXCHANGE_RETIRED || (fault == EXCHANGE_UNSTARTED && !pool_is_own(php->workers)))
         close_unstarted(php);
     else
         supervisor_retire(php, fault == EXCHANGE_GARBLED ? RETIRE_GARBLED : RETIRE_DIED);
@@ -167,5 +167,10 @@ static bool was_closed_between_requests(worker *php, stream_end end)
 void exchange_on_end(worker *php, stream_end end)
 {
     bool unstarted = php->link.sent_bytes == php->sent_before_bytes || was_closed_between_requests(php, end);
-    report_fault(php, unstarted ? EXCHANGE_UNSTARTED : EXCHANGE_DIED);
+    if (!unstarted)
+        report_fault(php, EXCHANGE_DIED);
+    else if (!pool_is_own(php->workers) && php->requests && php->seat.where.family == ADDRESS_UNIX)
+        report_fault(php, EXCHANGE_RETIRED);
+    else
+        report_fault(php, EXCHANGE_UNSTARTED);
 }

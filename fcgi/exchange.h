@@ -7,6 +7,7 @@ typedef enum {
     EXCHANGE_DIED,
     EXCHANGE_GARBLED,
     EXCHANGE_UNSTARTED, // the connection was lost before PHP can have begun, so another worker may be tried
+    EXCHANGE_RETIRED,   // likewise, and beyond doubt because an existing server's child had served its last request
 } exchange_fault;
 
 // None is called from inside an exchange_ call, except next_body. After `last` output or a fault, the worker is no

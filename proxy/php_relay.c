@@ -168,6 +168,9 @@ static void on_fault(void *owner, exchange_fault fault)
 {
     job *work = owner;
     work->php = NULL;
+    // Bad luck can repeat, but not for ever: each time, a connection that has served others is gone.
+    if (fault == EXCHANGE_RETIRED)
+        work->attempts--;
     if (fault == EXCHANGE_GARBLED) {
         job_fail(work, TICKET_CRASHED, OUTCOME_BACKEND_GARBLED, "it does not speak FastCGI, or refused the request");
     } else if (fault == EXCHANGE_DIED || !may_try_again(work)) {

@@ -20,14 +20,16 @@ def test_more_clients_than_fpm_has_children_are_all_served(gate, fpm, tcp):
 
 
 @pytest.mark.parametrize(
-    "tcp, kept, method", [(False, False, "POST"), (False, True, "POST"), (True, False, "POST"), (True, True, "GET")]
+    "tcp, kept, method, max_requests",
+    [(False, False, "POST", 3), (False, True, "POST", 3), (True, False, "POST", 3), (True, True, "GET", 25)],
 )
-def test_children_that_reach_max_requests_fail_no_request_and_repeat_none(gate, fpm, tcp, kept, method):
-    backend = fpm("pm.max_requests = 3", children=3, tcp=tcp)
+def test_children_that_reach_max_requests_fail_no_request_and_repeat_none(gate, fpm, tcp, kept, method, max_requests):
+    """A kept TCP connection leaves some doubt, so there a request is tried a few times only."""
+    backend = fpm(f"pm.max_requests = {max_requests}", children=3, tcp=tcp)
     gate.start(backend.setting, "limiter.max_wait=30s", *(["php.max_workers=3"] if kept else []))
     numbers = itertools.count()
     with Load(gate.port, lambda: request_bytes(method, steps=f"mark {next(numbers)}")) as load:
-        load.wait_for_more(100)
+        load.wait_for_more(200)
     assert sorted(map(int, gate.marks())) == list(range(load.served))
 
 
