@@ -23,6 +23,15 @@ class Machine(Wine):
     def msiexec(self, action, package):
         return self.run("msiexec", action, native(package), "/qn").returncode
 
+    def stop_service(self):
+        assert "phpgate.exe" in self.programs()
+        self.run("net", "stop", "phpgate-main")
+        wait_until(lambda: "phpgate.exe" not in self.programs(), "the service's process to end")
+
+    def programs(self):
+        # It writes UTF-16.
+        return self.run("wmic", "process", "get", "caption").stdout.replace("\0", "").split()
+
     def registry(self, key):
         result = self.run("reg", "query", key, "/s")
         return result.stdout if result.returncode == 0 else None
@@ -114,8 +123,9 @@ def test_the_msi_installs_upgrades_and_uninstalls_keeping_the_settings(machine, 
     assert machine.msiexec("/i", released) != 0, "a downgrade is refused"
     assert machine.installed_versions() == ["99.0.0"]
 
+    # Wine's installer does not wait for a service that it stops, and would leave the program if it is still in use.
+    machine.stop_service()
     assert machine.msiexec("/x", later) == 0
-    wait_until(lambda: not is_listening(port), "the service to stop")
     wait_until(lambda: machine.registry(SERVICE_KEY) is None, "the service to be removed")
     assert machine.installed_versions() == []
     assert files_in(folder) == {settings.relative_to(folder): edited.encode()}
