@@ -9,7 +9,8 @@
 // Once a route of mixed costs is this far behind, its newest request goes first: most are cheap and still wanted.
 #define NEWEST_FIRST_AFTER_MS 250
 #define LEAKY_GRACE_MS 500
-#define MOMENT_MS 2
+#define MOMENT_US 4000
+#define JUST_STARTED_MS 25
 // However short max_wait is, a new worker gets this long to start.
 #define WORKER_START_MS 1000
 
@@ -257,16 +258,25 @@ static void refuse_overflow(limiter *gate, size_t coming_workers, uint64_t now_m
         refuse(gate, last_of_longest(gate), REFUSAL_QUEUE_FULL, now_ms);
 }
 
-// Requests that end within a moment only queue for the processor if more are started, each on a colder worker. Those
-// that take longer stop counting at once, so they are not held back.
+// Each start books its share of a moment, so bookings run a moment ahead only while starts are brisk.
+static void book_start(limiter *gate, uint64_t now_ms)
+{
+    uint64_t share_us = MOMENT_US / most(gate->settings.max_just_started, 1);
+    uint64_t now_us = now_ms * 1000;
+    gate->booked_until_us = least(most(gate->booked_until_us, now_us) + most(share_us, 1), now_us + 2 * MOMENT_US);
+}
+
+// Quick requests only queue for the processor if more are started, each on a colder worker. Their age cannot tell them
+// from slow ones, since that queue ages them; the pace of starts can.
 static bool is_processor_full(const limiter *gate, uint64_t now_ms)
 {
-    if (!gate->settings.max_just_started || gate->running.count < gate->settings.max_just_started)
+    if (!gate->settings.max_just_started || gate->running.count < gate->settings.max_just_started ||
+        gate->booked_until_us < now_ms * 1000 + MOMENT_US)
         return false;
     const list_node *node = gate->running.last;
     for (size_t i = 1; i < gate->settings.max_just_started; i++)
         node = node->previous;
-    return now_ms - LIST_OWNER(node, ticket, node)->started_ms < MOMENT_MS;
+    return now_ms - LIST_OWNER(node, ticket, node)->started_ms < JUST_STARTED_MS;
 }
 
 // Returns how many of them the pools have room for.
@@ -295,6 +305,7 @@ void limiter_dispatch(limiter *gate, uint64_t now_ms)
         const candidate *chosen = choose(gate, &seen, now_ms);
         if (!chosen)
             break;
+        book_start(gate, now_ms);
         start(gate, chosen, &seen.traits[chosen->claim->pool], now_ms);
     }
     if (!gate->queued)
