@@ -169,8 +169,8 @@ const setting settings_table[] = {
     {LIMITER("max_queue", COUNT, max_queue), "4096", NULL, 0, MILLION,
      "Requests that may wait for memory or a worker. Those for which a worker is being started always may."},
     {LIMITER("unknown_cost", SIZE, unknown_cost_bytes), "auto", "auto", KIB, TIB,
-     "What a route is assumed to need until it is measured. `auto`: PHP's `memory_limit` (128M if unlimited or "
-     "unknown), at most a quarter of the machine."},
+     "What a route is assumed to need until it is measured. `auto`: PHP's `memory_limit` (128M if unlimited, "
+     "512M with `php.backend`), at most a quarter of the machine."},
     {LIMITER("client_rate", RATE, client_rate), "off", "off", 0.001, MILLION,
      "PHP requests a second from one address (for IPv6, one /64). Beyond it: 429."},
     {LIMITER("client_burst", COUNT, client_burst), "50", NULL, 1, MILLION,

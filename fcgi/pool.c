@@ -196,6 +196,7 @@ void pool_note_answer(pool *workers)
     if (workers->failures_since_answer)
         log_line(LOG_LEVEL_INFO, "pool %s works again", workers->program.name);
     workers->failures_since_answer = 0;
+    workers->answered_ms = loop_now_ms();
     workers->retry_ms = 0;
     if (!pool_is_own(workers) || loop_now_ms() - workers->failed_ms > HEALTHY_AFTER_MS)
         workers->failures = 0;
@@ -309,6 +310,7 @@ pool_report pool_look(const pool *workers)
                          .idle = workers->idle.count,
                          .busy = workers->busy.count,
                          .starting = workers->starting.count,
+                         .answered_ms = workers->answered_ms,
                          .own = own,
                          .local = own || backend->family == ADDRESS_UNIX || address_is_loopback(backend),
                          .metered = (own || tells_pids) && !workers->unmeasurable,

@@ -76,6 +76,7 @@ typedef struct {
     bool own, local, metered;
     bool backing_off;         // no start is tried for now
     const char *outage;       // why no worker can be had, or NULL
+    uint64_t answered_ms;     // when a new worker last came into use
     uint64_t fresh_bytes;     // what an unused worker holds
     uint64_t held_bytes;      // by all its workers
     uint64_t returning_bytes; // of those, by workers that have been killed

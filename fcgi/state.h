@@ -67,6 +67,7 @@ struct pool {
     double start_debt_ms;
     uint64_t started_ms, failed_ms, retry_ms;
     unsigned failures, failures_since_answer;
+    uint64_t answered_ms;
     failure outage;
 };
 

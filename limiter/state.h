@@ -52,7 +52,9 @@ static inline uint64_t worst_case_bytes(const limiter *gate, const pool_traits *
 {
     if (gate->settings.unknown_cost_bytes)
         return gate->settings.unknown_cost_bytes;
-    return least(traits->memory_limit_bytes ? traits->memory_limit_bytes : 128 * MIB, gate->reading.total_bytes / 4);
+    // PHP's default, or, where a guess that is too low cannot be mended by a stop, what sites commonly raise it to.
+    uint64_t guess_bytes = traits->stoppable ? 128 * MIB : 512 * MIB;
+    return least(traits->memory_limit_bytes ? traits->memory_limit_bytes : guess_bytes, gate->reading.total_bytes / 4);
 }
 
 // Counts, once for each ticket, what dry_run has let pass.

@@ -208,7 +208,8 @@ static void on_admitted(void *unused, ticket *claim, void *chosen)
 static void on_refused(void *unused, ticket *claim, refusal reason)
 {
     pool_report report = pool_look(php.slots[claim->pool].workers);
-    bool silent = !report.own && report.starting && !report.idle && !report.busy;
+    bool silent =
+        !report.own && report.starting && !report.idle && !report.busy && report.answered_ms <= claim->arrived_ms;
     if (reason == REFUSAL_WORKERS && silent)
         job_fail(job_of(claim), TICKET_ABANDONED, OUTCOME_TIMEOUT, "the backend does not answer a new connection");
     else

@@ -286,6 +286,18 @@ Test(budget, a_remote_pool_is_bound_by_its_ceiling_alone)
     world_close(w);
 }
 
+Test(budget, holds_for_large_unknown_requests_on_workers_that_cannot_be_stopped)
+{
+    world *w = world_open(2048);
+    w->traits.stoppable = false;
+    w->traits.memory_limit_bytes = 0;
+    ask_many(w, (order){"/report", 400, 2000}, 12);
+    world_pass(w, 6000);
+    cr_assert_lt(w->most_used_bytes, w->total_bytes);
+    cr_assert_geq(world_count(w, "/report", VISIT_SERVED), 3);
+    world_close(w);
+}
+
 Test(processor, is_given_a_few_new_requests_at_a_time_but_any_number_of_slow_ones)
 {
     world *w = world_open(65536);
