@@ -11,6 +11,7 @@
 #define LEAKY_GRACE_MS 500
 #define MOMENT_US 4000
 #define JUST_STARTED_MS 25
+#define CHILDREN_STIRRED_AT_ONCE 4
 // However short max_wait is, a new worker gets this long to start.
 #define WORKER_START_MS 1000
 
@@ -121,6 +122,14 @@ static bool is_older(const ticket *claim, const ticket *other)
     return !other || claim->arrived_ms < other->arrived_ms;
 }
 
+static void note_wanted_workers(survey *seen, unsigned pool, size_t count)
+{
+    if (!(seen->lacking_pools >> pool & 1))
+        seen->lacking_workers[pool] = 0;
+    seen->lacking_pools |= UINT64_C(1) << pool;
+    seen->lacking_workers[pool] += count;
+}
+
 // A worker is only asked for where memory could bear the request.
 static void note_lack_of_workers(const limiter *gate, survey *seen, const ticket *claim, const verdict *finding)
 {
@@ -130,16 +139,14 @@ static void note_lack_of_workers(const limiter *gate, survey *seen, const ticket
         count = 1;
     else if (finding->estimate_bytes && !gate->settings.dry_run)
         count = (size_t)clamp(room_bytes / finding->estimate_bytes, 1, count);
-    if (!(seen->lacking_pools >> claim->pool & 1))
-        seen->lacking_workers[claim->pool] = 0;
-    seen->lacking_pools |= UINT64_C(1) << claim->pool;
-    seen->lacking_workers[claim->pool] += count;
+    note_wanted_workers(seen, claim->pool, count);
 }
 
 static void consider(limiter *gate, survey *seen, route *path, uint64_t now_ms)
 {
     ticket *claim = next_of(path, now_ms);
-    verdict finding = admission_judge(gate, claim, traits_of(gate, seen, claim->pool), now_ms);
+    const pool_traits *traits = traits_of(gate, seen, claim->pool);
+    verdict finding = admission_judge(gate, claim, traits, now_ms);
     path->obstacle = finding.action == VERDICT_NEEDS_WORKER ? REFUSAL_WORKERS : finding.obstacle;
     path->may_overflow = finding.may_overflow;
     path->lacks_only_a_worker = finding.action != VERDICT_WAIT;
@@ -155,6 +162,10 @@ static void consider(limiter *gate, survey *seen, route *path, uint64_t now_ms)
         gate->wanted_bytes = most(gate->wanted_bytes, finding.lacking_bytes);
         if (finding.in_costly_lane && is_older(first_of(path), seen->oldest_blocked))
             seen->oldest_blocked = first_of(path);
+        // An existing server's idle children may be what holds the memory. They cannot be stopped, but each gives back
+        // half with the request that opens a connection, and what it keeps is then on offer.
+        if (traits->metered && !traits->stoppable && !finding.worker)
+            note_wanted_workers(seen, claim->pool, CHILDREN_STIRRED_AT_ONCE);
     }
 }
 

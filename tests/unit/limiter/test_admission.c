@@ -298,6 +298,25 @@ Test(budget, holds_for_large_unknown_requests_on_workers_that_cannot_be_stopped)
     world_close(w);
 }
 
+static size_t idle_workers_while_memory_lacks(bool stoppable)
+{
+    world *w = taught_world(768);
+    w->traits.stoppable = stoppable;
+    ask_many(w, export, 20);
+    world_pass(w, 100);
+    cr_assert_gt(world_count(w, export.path, VISIT_WAITING), 0);
+    size_t idle = 0;
+    for (size_t i = 0; i < WORLD_WORKERS; i++)
+        idle += w->workers[i].held_bytes && !w->workers[i].running;
+    world_close(w);
+    return idle;
+}
+
+Test(budget, stirs_an_existing_servers_children_when_memory_lacks)
+{
+    cr_assert_gt(idle_workers_while_memory_lacks(false), idle_workers_while_memory_lacks(true));
+}
+
 Test(processor, is_given_a_few_new_requests_at_a_time_but_any_number_of_slow_ones)
 {
     world *w = world_open(65536);
