@@ -82,7 +82,9 @@ static void judge_memory(const limiter *gate, const ticket *claim, const pool_tr
                          uint64_t now_ms)
 {
     memory_level level = gate->levels.level;
-    uint64_t need_bytes = excess(finding->estimate_bytes, finding->held_bytes);
+    // What a worker holds may be a leak, not a cache. If it cannot be replaced, that is too much to risk at critical.
+    uint64_t reusable_bytes = traits->stoppable || level != LEVEL_CRITICAL ? finding->held_bytes : 0;
+    uint64_t need_bytes = excess(finding->estimate_bytes, reusable_bytes);
     need_bytes = need_bytes < NOISE_BYTES ? 0 : need_bytes;
     // Without readings of its workers, every request to a local backend has to count as costly.
     finding->in_costly_lane =

@@ -317,6 +317,24 @@ Test(budget, stirs_an_existing_servers_children_when_memory_lacks)
     cr_assert_gt(idle_workers_while_memory_lacks(false), idle_workers_while_memory_lacks(true));
 }
 
+static bool starts_on_a_swollen_worker_at_critical(bool stoppable)
+{
+    world *w = taught_world(768);
+    w->traits.stoppable = stoppable;
+    w->workers[0].held_bytes = 110 * MIB;
+    world_fill(w, 80);
+    cr_assert_eq(world_look(w).level, LEVEL_CRITICAL);
+    bool started = world_ask(w, export)->fate == VISIT_RUNNING;
+    world_close(w);
+    return started;
+}
+
+Test(budget, does_not_count_on_what_an_existing_servers_child_holds_at_critical)
+{
+    cr_assert(starts_on_a_swollen_worker_at_critical(true));
+    cr_assert_not(starts_on_a_swollen_worker_at_critical(false));
+}
+
 Test(processor, is_given_a_few_new_requests_at_a_time_but_any_number_of_slow_ones)
 {
     world *w = world_open(65536);
