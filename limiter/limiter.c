@@ -91,8 +91,6 @@ void limiter_take_reading(limiter *gate, const memory_reading *reading, uint64_t
 
 uint64_t limiter_sample_interval_ms(const limiter *gate)
 {
-    if (gate->queued && gate->held_for_processor)
-        return CLOSE_SAMPLE_MS;
     bool tight = gate->used_bytes + gate->reserved_bytes > gate->levels.line_bytes[LEVEL_PRESSURE];
     return gate->growing_costly && tight ? CLOSE_SAMPLE_MS : SAMPLE_MS;
 }

@@ -125,8 +125,8 @@ bool limiter_screen(limiter *gate, ticket *claim, uint64_t now_ms, refusal *reas
 // Queues the ticket, or refuses it at once; then too it must leave. Call limiter_dispatch next.
 bool limiter_enter(limiter *gate, ticket *claim, const route_key *key, uint64_t now_ms, refusal *reason);
 // Starts what may start and refuses what has waited too long. Call it after anything has changed, and every sample
-// interval while tickets wait.
-void limiter_dispatch(limiter *gate, uint64_t now_ms);
+// interval while tickets wait. Returns in how many ms it must be called besides, or 0.
+uint64_t limiter_dispatch(limiter *gate, uint64_t now_ms);
 // Whole seconds, with jitter, after which a refused request has a fair chance.
 unsigned limiter_retry_after_s(limiter *gate, refusal reason, uint64_t now_ms);
 

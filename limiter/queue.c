@@ -303,15 +303,14 @@ static size_t ask_for_workers(limiter *gate, const survey *seen)
     return coming;
 }
 
-void limiter_dispatch(limiter *gate, uint64_t now_ms)
+uint64_t limiter_dispatch(limiter *gate, uint64_t now_ms)
 {
     survey seen;
     seen.traits_known = 0;
     while (gate->queued) {
-        gate->held_for_processor = is_processor_full(gate, now_ms) && gate->queued <= gate->settings.max_queue;
-        if (gate->held_for_processor) {
+        if (is_processor_full(gate, now_ms) && gate->queued <= gate->settings.max_queue) {
             refuse_overdue(gate, now_ms);
-            return;
+            return MOMENT_US / 1000;
         }
         const candidate *chosen = choose(gate, &seen, now_ms);
         if (!chosen)
@@ -320,8 +319,9 @@ void limiter_dispatch(limiter *gate, uint64_t now_ms)
         start(gate, chosen, &seen.traits[chosen->claim->pool], now_ms);
     }
     if (!gate->queued)
-        return;
+        return 0;
     size_t coming_workers = ask_for_workers(gate, &seen);
     refuse_overdue(gate, now_ms);
     refuse_overflow(gate, coming_workers, now_ms);
+    return 0;
 }

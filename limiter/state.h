@@ -30,7 +30,6 @@ struct limiter {
     list waiting_routes; // least recently served first
     lane next_lane;
     uint64_t booked_until_us;
-    bool held_for_processor;
     size_t queued, paced;
     list running; // oldest first
     size_t running_in[LIMITER_MAX_POOLS];

@@ -15,7 +15,7 @@
 
 static struct {
     memory_reader *read_memory;
-    loop_timer *timer;
+    loop_timer *timer, *redispatch;
     loop_task dispatch;
     uint64_t read_ms, sampled_ms;
     memory_level logged_level;
@@ -95,6 +95,13 @@ static bool is_busy(void)
     return php.waiting.count > 0;
 }
 
+static void dispatch(void *unused)
+{
+    uint64_t again_ms = limiter_dispatch(php.gate, loop_now_ms());
+    if (again_ms)
+        loop_timer_start_within(watch.redispatch, again_ms);
+}
+
 static void on_sample(void *unused)
 {
     uint64_t now_ms = loop_now_ms();
@@ -104,7 +111,7 @@ static void on_sample(void *unused)
     take_reading(now_ms);
     if (!was_suspended)
         relay_check_deadlines(now_ms);
-    limiter_dispatch(php.gate, now_ms);
+    dispatch(NULL);
     jobs_review_waiting(now_ms);
     limiter_report report = limiter_look(php.gate, now_ms);
     log_changes(&report);
@@ -112,11 +119,6 @@ static void on_sample(void *unused)
     pools_free_dropped();
     watch.sampling = is_busy();
     loop_timer_start(watch.timer, watch.sampling ? limiter_sample_interval_ms(php.gate) : IDLE_SAMPLE_MS);
-}
-
-static void on_dispatch(void *unused)
-{
-    limiter_dispatch(php.gate, loop_now_ms());
 }
 
 void watch_refresh(void)
@@ -128,7 +130,7 @@ void watch_refresh(void)
 
 void watch_poke(void)
 {
-    loop_defer(&watch.dispatch, on_dispatch, NULL);
+    loop_defer(&watch.dispatch, dispatch, NULL);
     if (watch.sampling)
         return;
     watch.sampling = true;
@@ -179,6 +181,7 @@ void php_open(memory_reader *read_memory)
 {
     watch.read_memory = read_memory;
     watch.timer = loop_timer_new(on_sample, NULL);
+    watch.redispatch = loop_timer_new(dispatch, NULL);
 }
 
 void php_close(void)
@@ -197,4 +200,5 @@ void php_close(void)
     php.gate = NULL;
     loop_cancel(&watch.dispatch);
     loop_timer_free(watch.timer);
+    loop_timer_free(watch.redispatch);
 }
