@@ -37,25 +37,42 @@ static double tokens_used(slot *entry, uint64_t now_ms)
     return entry->family == ADDRESS_NONE ? -1 : entry->bucket.burst - token_bucket_level(&entry->bucket, now_ms);
 }
 
-static slot *find_slot(client_rates *table, const address *client, uint64_t now_ms)
+static slot *set_of(client_rates *table, const address *client)
 {
     uint64_t hash = str_hash(table->seed, (str){(const char *)client->ip, NETWORK_BYTES});
-    slot *set = &table->slots[(hash >> 32) * WAYS % CLIENT_RATE_SLOTS];
-    slot *lightest = set;
-    for (slot *entry = set; entry < set + WAYS; entry++) {
+    return &table->slots[(hash >> 32) * WAYS % CLIENT_RATE_SLOTS];
+}
+
+static slot *find_slot(slot *set, const address *client)
+{
+    for (slot *entry = set; entry < set + WAYS; entry++)
         if (entry->family == client->family && memcmp(entry->network, client->ip, NETWORK_BYTES) == 0)
             return entry;
+    return NULL;
+}
+
+static slot *replace_lightest(slot *set, const address *client, uint64_t now_ms)
+{
+    slot *lightest = set;
+    for (slot *entry = set; entry < set + WAYS; entry++)
         if (tokens_used(entry, now_ms) < tokens_used(lightest, now_ms))
             lightest = entry;
-    }
     *lightest = (slot){.family = client->family};
     memcpy(lightest->network, client->ip, NETWORK_BYTES);
     return lightest;
 }
 
+bool client_rates_is_spent(client_rates *table, const address *client, uint64_t now_ms)
+{
+    slot *known = find_slot(set_of(table, client), client);
+    return known && token_bucket_is_empty(&known->bucket, now_ms);
+}
+
 unsigned client_rates_take(client_rates *table, const address *client, double rate, uint64_t burst, uint64_t now_ms)
 {
-    token_bucket *bucket = &find_slot(table, client, now_ms)->bucket;
+    slot *set = set_of(table, client);
+    slot *known = find_slot(set, client);
+    token_bucket *bucket = &(known ? known : replace_lightest(set, client, now_ms))->bucket;
     token_bucket_configure(bucket, rate, (double)burst, now_ms);
     if (token_bucket_take(bucket, now_ms))
         return 0;

@@ -48,19 +48,28 @@ static bool begin_search(search *state, str target)
     return true;
 }
 
-void resolve(const config *settings, arena *memory, str host, str target, destination *found)
+static void run_search(search *state, const config *settings, str host, str target)
 {
     const site_config *site = resolve_site(settings, host);
-    *found = (destination){
+    *state->found = (destination){
         .site = site,
         .timeout_ms = site->pool->request_timeout_ms,
         .max_body_bytes = settings->server.max_body_bytes,
     };
-    search state = {.memory = memory, .found = found};
-    if (!begin_search(&state, target))
+    if (!begin_search(state, target))
         return;
-    search_files(&state);
-    search_apply_rules(&state);
+    search_files(state);
+    search_apply_rules(state);
+}
+
+void resolve(const config *settings, arena *memory, str host, str target, destination *found)
+{
+    run_search(&(search){.memory = memory, .found = found}, settings, host, target);
+}
+
+void resolve_roughly(const config *settings, arena *memory, str host, str target, destination *found)
+{
+    run_search(&(search){.memory = memory, .found = found, .rough = true}, settings, host, target);
 }
 
 str resolve_internal(const site_config *site, arena *memory, str target)

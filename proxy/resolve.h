@@ -34,6 +34,8 @@ typedef struct {
 const site_config *resolve_site(const config *settings, str host);
 // `target` is in origin form. The site is always set, also on a refusal.
 void resolve(const config *settings, arena *memory, str host, str target, destination *found);
+// The same, by what the disk showed a few milliseconds ago. Good enough to refuse a request, but not to serve it.
+void resolve_roughly(const config *settings, arena *memory, str host, str target, destination *found);
 // The file that a URL path stands for under the site's roots, whether or not it exists or may be asked for. Empty if
 // the path is malformed.
 str resolve_internal(const site_config *site, arena *memory, str target);
