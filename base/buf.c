@@ -7,7 +7,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-static void make_room(buf *bytes, size_t count)
+void buf_make_room(buf *bytes, size_t count)
 {
     // Sliding only when that frees as much as it moves keeps the cost linear.
     if (bytes->start + bytes->len + count > bytes->capacity && bytes->start && bytes->start >= bytes->len) {
@@ -19,21 +19,6 @@ static void make_room(buf *bytes, size_t count)
         bytes->capacity = (size_t)most(most(needed, 64), bytes->capacity + bytes->capacity / 2);
         bytes->space = mem_resize(bytes->space, bytes->capacity);
     }
-}
-
-char *buf_reserve(buf *bytes, size_t count)
-{
-    if (bytes->start + bytes->len + count > bytes->capacity || !bytes->space)
-        make_room(bytes, count);
-    return bytes->space + bytes->start + bytes->len;
-}
-
-void buf_add(buf *bytes, str more)
-{
-    if (!more.len)
-        return;
-    memcpy(buf_reserve(bytes, more.len), more.data, more.len);
-    bytes->len += more.len;
 }
 
 void buf_add_byte(buf *bytes, char byte)

@@ -4,6 +4,8 @@
 #include "base/failure.h"
 #include "base/str.h"
 
+#include <string.h>
+
 typedef struct {
     char *space;
     size_t start, len, capacity;
@@ -15,9 +17,26 @@ static inline str buf_view(const buf *bytes)
     return (str){bytes->space ? bytes->space + bytes->start : "", bytes->len};
 }
 
+// For buf_reserve.
+void buf_make_room(buf *bytes, size_t count);
+
 // Room for `count` more bytes; add what was written there to len.
-char *buf_reserve(buf *bytes, size_t count);
-void buf_add(buf *bytes, str more);
+static inline char *buf_reserve(buf *bytes, size_t count)
+{
+    if (bytes->start + bytes->len + count > bytes->capacity || !bytes->space)
+        buf_make_room(bytes, count);
+    return bytes->space + bytes->start + bytes->len;
+}
+
+// Inline, since heads are written in dozens of short pieces, many of a constant length.
+static inline void buf_add(buf *bytes, str more)
+{
+    if (!more.len)
+        return;
+    memcpy(buf_reserve(bytes, more.len), more.data, more.len);
+    bytes->len += more.len;
+}
+
 void buf_add_byte(buf *bytes, char byte);
 void buf_add_number(buf *bytes, uint64_t number);
 void buf_add_format(buf *bytes, const char *format, ...) PRINTF_LIKE(2, 3);
