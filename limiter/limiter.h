@@ -31,7 +31,7 @@ typedef struct {
     uint64_t max_wait_ms, max_queue, leak_hold_ms;
     uint64_t unknown_cost_bytes; // 0: from each pool's memory_limit
     limiter_line pressure, critical;
-    size_t max_just_started; // young requests that may run at once while starts are brisk; 0 for any number
+    size_t cores; // bounds the quick requests that run at once; 0 for no bound
 } limiter_settings;
 
 // What tells one route from another. The strings are only read during the call.

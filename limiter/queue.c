@@ -10,7 +10,9 @@
 #define NEWEST_FIRST_AFTER_MS 250
 #define LEAKY_GRACE_MS 500
 #define MOMENT_US 4000
+#define BRISK_STARTS_PER_CORE 8 // in a moment
 #define JUST_STARTED_MS 25
+#define JUST_STARTED_PER_CORE 5
 #define CHILDREN_STIRRED_AT_ONCE 4
 // However short max_wait is, a new worker gets this long to start.
 #define WORKER_START_MS 1000
@@ -272,7 +274,7 @@ static void refuse_overflow(limiter *gate, size_t coming_workers, uint64_t now_m
 // Each start books its share of a moment, so bookings run a moment ahead only while starts are brisk.
 static void book_start(limiter *gate, uint64_t now_ms)
 {
-    uint64_t share_us = MOMENT_US / most(gate->settings.max_just_started, 1);
+    uint64_t share_us = MOMENT_US / most(BRISK_STARTS_PER_CORE * gate->settings.cores, 1);
     uint64_t now_us = now_ms * 1000;
     gate->booked_until_us = least(most(gate->booked_until_us, now_us) + most(share_us, 1), now_us + 2 * MOMENT_US);
 }
@@ -281,11 +283,11 @@ static void book_start(limiter *gate, uint64_t now_ms)
 // from slow ones, since that queue ages them; the pace of starts can.
 static bool is_processor_full(const limiter *gate, uint64_t now_ms)
 {
-    if (!gate->settings.max_just_started || gate->running.count < gate->settings.max_just_started ||
-        gate->booked_until_us < now_ms * 1000 + MOMENT_US)
+    size_t enough = JUST_STARTED_PER_CORE * gate->settings.cores;
+    if (!enough || gate->running.count < enough || gate->booked_until_us < now_ms * 1000 + MOMENT_US)
         return false;
     const list_node *node = gate->running.last;
-    for (size_t i = 1; i < gate->settings.max_just_started; i++)
+    for (size_t i = 1; i < enough; i++)
         node = node->previous;
     return now_ms - LIST_OWNER(node, ticket, node)->started_ms < JUST_STARTED_MS;
 }

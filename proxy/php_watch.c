@@ -5,12 +5,13 @@
 
 #include "base/log.h"
 #include "base/loop.h"
+#include "base/os/child.h"
 #include "base/os/system.h"
 #include "fcgi/exchange.h"
+#include "proxy/journal.h"
 
 #define IDLE_SAMPLE_MS 1000
 #define STALE_MS 50
-#define JUST_STARTED_PER_CORE 8
 #define SUSPENDED_MS 1000
 
 static struct {
@@ -18,6 +19,8 @@ static struct {
     loop_timer *timer, *redispatch;
     loop_task dispatch;
     uint64_t read_ms, sampled_ms;
+    uint64_t other_replies; // that were not PHP's, as of the last start
+    size_t cores;
     memory_level logged_level;
     bool leak_logged, sampling;
 } watch;
@@ -95,9 +98,23 @@ static bool is_busy(void)
     return php.waiting.count > 0;
 }
 
+// A worker that is woken waits for the gate to rest, which in a flood of refusals or files it never does. Where PHP
+// fills the processor, the gate keeps its turn, since it must go on reading memory.
+static void make_way_for_workers(void)
+{
+    const journal_counters *counts = journal_count();
+    uint64_t other_replies = counts->finished - counts->by_outcome[OUTCOME_PHP];
+    if (other_replies != watch.other_replies && php.running.count <= watch.cores)
+        os_child_make_way();
+    watch.other_replies = other_replies;
+}
+
 static void dispatch(void *unused)
 {
+    size_t running_before = php.running.count;
     uint64_t again_ms = limiter_dispatch(php.gate, loop_now_ms());
+    if (php.running.count > running_before)
+        make_way_for_workers();
     if (again_ms)
         loop_timer_start_within(watch.redispatch, again_ms);
 }
@@ -167,7 +184,7 @@ void php_configure_limiter(void)
                                .unknown_cost_bytes = given->unknown_cost_bytes,
                                .pressure = line_from(settings->memory_limits.pressure),
                                .critical = line_from(settings->memory_limits.critical),
-                               .max_just_started = JUST_STARTED_PER_CORE * os_core_count()};
+                               .cores = watch.cores};
     uint64_t now_ms = loop_now_ms();
     if (php.gate)
         limiter_configure(php.gate, &wanted, now_ms);
@@ -180,6 +197,7 @@ void php_configure_limiter(void)
 void php_open(memory_reader *read_memory)
 {
     watch.read_memory = read_memory;
+    watch.cores = os_core_count();
     watch.timer = loop_timer_new(on_sample, NULL);
     watch.redispatch = loop_timer_new(dispatch, NULL);
 }

@@ -31,6 +31,9 @@ void os_child_kill_member(os_child *child, uint32_t pid);
 // Kills the child and its descendants, and frees it.
 void os_child_stop(os_child *child);
 
+// Lets children that have been woken run now, where the system has them wait for the gate.
+void os_child_make_way(void);
+
 // Runs a program to its end and collects its output, up to a bound. It blocks, and any thread may call it.
 // Fails, with what the program said, unless it exits with 0 in time.
 bool os_child_run(const os_child_spec *spec, unsigned timeout_ms, buf *output, failure *why);

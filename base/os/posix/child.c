@@ -9,6 +9,7 @@
 
 #include <errno.h>
 #include <poll.h>
+#include <sched.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
@@ -205,4 +206,9 @@ bool os_child_owns_address(const os_child *child, const address *where)
 {
     // Nobody else can enter its folder.
     return true;
+}
+
+void os_child_make_way(void)
+{
+    sched_yield();
 }

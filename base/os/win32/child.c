@@ -281,3 +281,8 @@ bool os_child_run(const os_child_spec *spec, unsigned timeout_ms, buf *output, f
     child_free(child);
     return succeeded;
 }
+
+// Windows favours a thread that has just been woken.
+void os_child_make_way(void)
+{
+}

@@ -338,13 +338,31 @@ Test(budget, does_not_count_on_what_an_existing_servers_child_holds_at_critical)
 Test(processor, is_given_a_few_new_requests_at_a_time_but_any_number_of_slow_ones)
 {
     world *w = world_open(65536);
-    w->settings.max_just_started = 16;
+    w->settings.cores = 2;
     world_apply(w);
     ask_many(w, (order){"/slow", 0, 1000}, 48);
     world_pass(w, 1);
     cr_assert_eq(world_count(w, "/slow", VISIT_RUNNING), 16);
+    cr_assert_gt(limiter_dispatch(w->gate, w->now_ms), 0);
     world_pass(w, 10);
     cr_assert_eq(world_count(w, "/slow", VISIT_RUNNING), 48);
+    cr_assert_eq(limiter_dispatch(w->gate, w->now_ms), 0);
+    world_close(w);
+}
+
+Test(processor, is_not_given_more_at_once_because_a_crowd_of_quick_requests_waits)
+{
+    world *w = world_open(65536);
+    order quick = {"/quick", 0, 1};
+    world_teach(w, quick);
+    w->settings.cores = 2;
+    world_apply(w);
+    ask_many(w, quick, 1000);
+    world_pass(w, 10);
+    for (int ms = 0; ms < 50; ms++) {
+        world_pass(w, 1);
+        cr_assert_eq(world_look(w).running, 10);
+    }
     world_close(w);
 }
 
