@@ -79,6 +79,8 @@ static size_t send_now(stream *link, const str *parts, size_t count)
     return 0;
 }
 
+static void await_writable(stream *link);
+
 static void on_writable(void *context)
 {
     stream *link = context;
@@ -97,7 +99,9 @@ static void on_writable(void *context)
         buf_consume(&link->backlog, sent);
         all_backlog_bytes -= sent;
     }
-    if (!link->backlog.len && !link->broken) {
+    if (link->backlog.len) {
+        await_writable(link);
+    } else if (!link->broken) {
         drop_backlog(link);
         link->events->on_writable(link->owner);
     }
@@ -135,7 +139,7 @@ void stream_close(stream *link)
 
 void stream_write(stream *link, const str *parts, size_t count)
 {
-    size_t sent = stream_is_blocked(link) ? 0 : send_now(link, parts, count);
+    size_t sent = stream_is_blocked(link) || link->held ? 0 : send_now(link, parts, count);
     if (link->broken || !link->open)
         return;
     for (size_t i = 0; i < count; i++) {
@@ -144,8 +148,20 @@ void stream_write(stream *link, const str *parts, size_t count)
         buf_add(&link->backlog, unsent);
         all_backlog_bytes += unsent.len;
     }
-    if (link->backlog.len)
+    if (link->backlog.len && !link->held)
         await_writable(link);
+}
+
+void stream_hold(stream *link)
+{
+    link->held = true;
+}
+
+void stream_release(stream *link)
+{
+    link->held = false;
+    if (link->backlog.len)
+        loop_defer(&link->report, on_writable, link);
 }
 
 void stream_pause(stream *link, bool paused)

@@ -1,4 +1,5 @@
-// What client.c, which moves a connection's bytes, shares with client_limits.c, which bounds connections.
+// What client.c, which moves a connection's bytes, shares with client_limits.c, which bounds connections, and with
+// client_batch.c.
 #pragma once
 
 #include "proxy/client.h"
@@ -6,7 +7,7 @@
 
 struct client {
     stream link;
-    list_node node;
+    list_node node, in_batch;
     loop_task disposal;
     address peer, local;
     listener_kind kind;
@@ -27,3 +28,5 @@ void client_forget(client *peer);
 // Closes without a reset. Idempotent.
 void client_close(client *peer);
 void client_time_out(client *peer);
+// For the end, once every connection has closed.
+void client_batch_close(void);

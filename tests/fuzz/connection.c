@@ -88,6 +88,10 @@ void client_write(client *peer, const str *parts, size_t count)
         buf_add(&peer->seen.wire, parts[i]);
 }
 
+void client_join_batch(client *peer)
+{
+}
+
 bool client_is_blocked(const client *peer)
 {
     return peer->blocked;

@@ -96,6 +96,30 @@ Test(socket, a_stream_delivers_more_than_the_kernel_holds_and_in_order)
     stream_close(&reader.link);
 }
 
+Test(socket, a_held_stream_sends_nothing_until_it_is_released)
+{
+    static const stream_events events = {on_data, on_writable, on_end};
+    static side writer;
+    static side reader;
+    static buf sent;
+    os_socket pair[2];
+    cr_assert(os_socket_pair(pair));
+    stream_open(&writer.link, pair[0], false, &events, &writer);
+    stream_open(&reader.link, pair[1], false, &events, &reader);
+    for (uint64_t i = 0; i < 300000; i++)
+        buf_add_number(&sent, i);
+    stream_hold(&writer.link);
+    stream_write(&writer.link, (str[]){buf_view(&sent)}, 1);
+    stream_write(&reader.link, &STR("!"), 1);
+    AWAIT(writer.received.len);
+    cr_assert_eq(writer.link.sent_bytes, 0);
+    stream_release(&writer.link);
+    AWAIT(writer.has_drained && reader.received.len == sent.len);
+    cr_assert(str_equal(buf_view(&reader.received), buf_view(&sent)));
+    stream_close(&writer.link);
+    stream_close(&reader.link);
+}
+
 static void count_post(void *count)
 {
     ++*(int *)count;
