@@ -45,7 +45,8 @@ bool str_lists(str list, str token);
 // Decimal digits only. False when empty or too large.
 bool str_to_number(str text, uint64_t *number);
 str str_from_number(uint64_t number, char space[STR_NUMBER_BYTES]);
-// Continues a hash that began at STR_HASH_START or at a random seed.
+// Continues a hash that began at STR_HASH_START or at a random seed. The names by which a command finds a running
+// gate, perhaps of another release, depend on it.
 uint64_t str_hash(uint64_t hash, str text);
 
 static inline char ascii_lower(char c)

@@ -93,6 +93,7 @@ route_report php_explain(const destination *found, str method)
 void job_enqueue(job *work)
 {
     request *req = work->req;
+    INVARIANT(req->found.file.len); // what resolve_over_rate recalled has been refused
     route_key key = key_of(&req->found, req->method);
     key.body_bytes = spool_length(&req->body);
     if (!spool_peek(&req->body, 0, BODY_START_BYTES, &key.body_start))

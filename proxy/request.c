@@ -173,17 +173,6 @@ static void hand_to_php(request *req)
         req->transport->send_continue(req);
 }
 
-// A flood is refused without a look at the disk for each request. Only PHP has rates, and priority may still pass.
-static void find_destination(request *req)
-{
-    if (policy_is_over_client_rate(req) || limiter_is_over_rate(php_limiter(), loop_now_ms())) {
-        resolve_roughly(req->settings, &req->memory, req->host, req->target, &req->found);
-        if (req->found.kind == DESTINATION_PHP && !req->found.priority)
-            return;
-    }
-    resolve(req->settings, &req->memory, req->host, req->target, &req->found);
-}
-
 void request_on_head(request *req)
 {
     if (!check_head(req))
@@ -191,7 +180,10 @@ void request_on_head(request *req)
     policy_identify(req);
     if (status_handle(req))
         return;
-    find_destination(req);
+    if (policy_is_over_client_rate(req) || limiter_is_over_rate(php_limiter(), loop_now_ms()))
+        resolve_over_rate(req->settings, &req->memory, req->host, req->target, &req->found);
+    else
+        resolve(req->settings, &req->memory, req->host, req->target, &req->found);
     if (!policy_admit(req))
         return;
     if (req->found.kind == DESTINATION_REFUSED)

@@ -1,14 +1,12 @@
 // Finds what a path names on disk. A hot URL costs one look at the file system, and one more if it falls to the front
-// controller. Nothing is served on a look from an earlier turn of the loop, so a file is found, and missed, at once.
-// What is cached for longer is where links lead.
+// controller. No look outlasts a turn of the loop, so a file is found, and missed, at once. What is cached for longer
+// is where links lead.
 #include "base/loop.h"
 #include "proxy/path.h"
 #include "proxy/resolve_cache.h"
 #include "proxy/resolve_search.h"
 
 #include <string.h>
-
-#define RECENT_LOOK_MS 10
 
 typedef struct {
     const mount *within;
@@ -62,10 +60,10 @@ mount search_mount(search *state, str path)
 }
 
 // The requests of one turn of the loop had all arrived before it began, so one look is as fresh as any for them all.
-static os_file_info look(const search *state, const char *path)
+static os_file_info look(const char *path)
 {
     static struct {
-        uint64_t turn, taken_ms;
+        uint64_t turn;
         char path[256];
         os_file_info info;
     } looks[16];
@@ -74,10 +72,8 @@ static os_file_info look(const search *state, const char *path)
         return os_file_look(path);
     size_t slot = str_hash(STR_HASH_START, path_last_name(name)) % COUNT_OF(looks);
     uint64_t turn = loop_turn();
-    bool will_do = state->rough ? state->now_ms - looks[slot].taken_ms < RECENT_LOOK_MS : looks[slot].turn == turn;
-    if (!will_do || strcmp(looks[slot].path, path) != 0) {
+    if (looks[slot].turn != turn || strcmp(looks[slot].path, path) != 0) {
         looks[slot].turn = turn;
-        looks[slot].taken_ms = state->now_ms;
         looks[slot].info = os_file_look(memcpy(looks[slot].path, path, name.len + 1));
     }
     return looks[slot].info;
@@ -88,7 +84,7 @@ static candidate look_at(search *state, const mount *within, str name)
     str rest = str_skip(name, within->prefix.len);
     candidate seen = {within, name, arena_join(state->memory, within->folder, rest), {.kind = OS_FILE_MISSING}};
     if (within->exists && path_can_name_file(rest, os_has_windows_paths))
-        seen.info = look(state, seen.file.len ? seen.file.data : "/");
+        seen.info = look(seen.file.len ? seen.file.data : "/");
     return seen;
 }
 

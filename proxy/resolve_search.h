@@ -13,7 +13,6 @@ typedef struct {
 typedef struct {
     arena *memory;
     uint64_t now_ms;
-    bool rough; // recent looks at the disk will do
     destination *found;
     mount root;
     str sent_path; // decoded, with its dot segments

@@ -3,6 +3,8 @@
 import os
 import time
 
+import pytest
+
 # On any machine, less than 1024G is left, and more than 1M.
 PRESSURE = "memory.pressure=1024G", "memory.critical=1M"
 
@@ -47,6 +49,33 @@ def test_a_storm_of_refusals_is_counted_in_full_and_logged_in_brief(gate):
     assert gate.status("requests.refused_by.rate") == 1000
     gate.stop()
     assert len(gate.error_log().splitlines()) < 100
+
+
+@pytest.mark.parametrize(
+    ("settings", "status"),
+    [(("limiter.rate=0.01", "limiter.burst=1"), 503), (("limiter.client_rate=0.01", "limiter.client_burst=1"), 429)],
+)
+def test_beyond_a_rate_only_php_is_refused_and_rules_still_hold(gate, settings, status):
+    gate.write("a b.html", "file")
+    client = gate.start(*settings, config="[path /closed]\ndeny = on\n[path /marked]\nheader.X-Mark = 1\n").connect()
+    assert client.get("/hello.php").status == 200
+    for _ in range(3):
+        assert client.get("/a%2520b.html").status == client.get("/hello.php?a=1").status == status
+        assert client.get("/a%20b.html").text == "file"
+        assert client.get("/closed").status == 403
+        marked = client.get("/marked")
+        assert (marked.status, marked.headers["X-Mark"]) == (status, "1")
+
+
+def test_a_script_that_was_deleted_during_refusals_is_missed_once_they_end(gate):
+    gate.write("gone.php", "<?php echo 1;")
+    client = gate.start("limiter.rate=10", "limiter.burst=1", "site.front_controller=off").connect()
+    while client.get("/gone.php").status != 503:
+        pass
+    (gate.root / "gone.php").unlink()
+    while (status := client.get("/gone.php").status) == 503:
+        pass
+    assert status == 404
 
 
 def test_the_leaky_bucket_releases_at_its_pace(gate):
