@@ -25,8 +25,8 @@ typedef struct {
 // What one look at every waiting route has found.
 typedef struct {
     candidate best[LANE_COUNT];
-    ticket *oldest_blocked;               // of the costly lane, for lack of memory
-    uint64_t traits_known, lacking_pools; // bit sets of pools
+    ticket *oldest_blocked;                              // of the costly lane, for lack of memory
+    uint64_t traits_known, lacking_pools, stirred_pools; // bit sets of pools
     pool_traits traits[LIMITER_MAX_POOLS];
     size_t lacking_workers[LIMITER_MAX_POOLS];
 } survey;
@@ -144,6 +144,15 @@ static void note_lack_of_workers(const limiter *gate, survey *seen, const ticket
     note_wanted_workers(seen, claim->pool, count);
 }
 
+// An existing server's idle children may be what holds the memory. They cannot be stopped, but each gives back half
+// with the request that opens a connection, and what it keeps is then on offer.
+static void stir_children(survey *seen, unsigned pool)
+{
+    if (!(seen->stirred_pools >> pool & 1))
+        note_wanted_workers(seen, pool, CHILDREN_STIRRED_AT_ONCE);
+    seen->stirred_pools |= UINT64_C(1) << pool;
+}
+
 static void consider(limiter *gate, survey *seen, route *path, uint64_t now_ms)
 {
     ticket *claim = next_of(path, now_ms);
@@ -164,10 +173,8 @@ static void consider(limiter *gate, survey *seen, route *path, uint64_t now_ms)
         gate->wanted_bytes = most(gate->wanted_bytes, finding.lacking_bytes);
         if (finding.in_costly_lane && is_older(first_of(path), seen->oldest_blocked))
             seen->oldest_blocked = first_of(path);
-        // An existing server's idle children may be what holds the memory. They cannot be stopped, but each gives back
-        // half with the request that opens a connection, and what it keeps is then on offer.
         if (traits->metered && !traits->stoppable && !finding.worker)
-            note_wanted_workers(seen, claim->pool, CHILDREN_STIRRED_AT_ONCE);
+            stir_children(seen, claim->pool);
     }
 }
 
@@ -181,7 +188,7 @@ static bool must_give_way(const limiter *gate, const ticket *claim, const ticket
 static const candidate *choose(limiter *gate, survey *seen, uint64_t now_ms)
 {
     seen->oldest_blocked = NULL;
-    seen->lacking_pools = 0;
+    seen->lacking_pools = seen->stirred_pools = 0;
     for (lane which = 0; which < LANE_COUNT; which++)
         seen->best[which].claim = NULL;
     gate->wanted_bytes = 0;

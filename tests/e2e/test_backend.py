@@ -3,6 +3,7 @@
 import itertools
 import random
 import shutil
+import socket
 
 import pytest
 from harness import BrokenReply, free_port, is_running, processes, request_bytes, wait_until
@@ -165,6 +166,20 @@ def test_a_backend_that_stalls_is_timed_out(gate, fake):
     with pytest.raises((BrokenReply, ConnectionResetError)):
         gate.get()
     gate.wait_until_nothing_is_left()
+
+
+def test_a_request_that_an_answering_backend_had_no_child_for_is_refused_not_timed_out(gate, fpm):
+    backend = fpm(children=1)
+    script = gate.start(backend.setting, "limiter.max_wait=4s").hold()
+    served = gate.begin()
+    wait_until(lambda: gate.status("pools")[0]["starting"] == 1, "a second connection")
+    with socket.socket(socket.AF_UNIX) as other_client:
+        other_client.connect(backend.address.removeprefix("unix:"))
+        unlucky = gate.begin()
+        gate.wait_for("requests.queued", 2)
+        assert script.finish().status == served.reply().status == 200
+        reply = unlucky.reply()
+    assert (reply.status, reply.reason) == (503, "workers")
 
 
 def test_a_flood_of_stderr_does_not_flood_the_log(gate, fake):

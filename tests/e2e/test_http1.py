@@ -228,3 +228,23 @@ def test_a_cut_reply_with_no_framing_ends_in_a_reset(gate):
     gate.next_held().release("crash")
     with pytest.raises(ConnectionResetError):
         client.body(head)
+
+
+def test_replies_that_queued_long_arrive_whole_and_in_order_whoever_leaves(gate):
+    """These leave in batches, so there are more of them than one batch holds."""
+    gate.write("echo.php", "<?php echo $_SERVER['QUERY_STRING'];")
+    gate.start("php.max_workers=1", "limiter.max_wait=60s")
+    script = gate.hold()
+    clients = [gate.begin(f"/echo.php?{number}", "POST") for number in range(100)]
+    for client in clients:
+        client.send(request_bytes("GET", "/echo.php?next"))
+    gate.wait_for("requests.queued", 100)
+    assert script.do("wait 20") and script.finish().status == 200
+    for client in clients[::3]:
+        client.reset()
+    for number, client in enumerate(clients):
+        if number % 3:
+            assert [client.reply().text for _ in range(2)] == [str(number), "next"]
+            client.close()
+    script.client.close()
+    gate.wait_until_nothing_is_left()

@@ -317,6 +317,22 @@ Test(budget, stirs_an_existing_servers_children_when_memory_lacks)
     cr_assert_gt(idle_workers_while_memory_lacks(false), idle_workers_while_memory_lacks(true));
 }
 
+Test(budget, stirs_no_more_children_for_many_blocked_routes_than_for_one)
+{
+    static const char *const paths[] = {"/a", "/b", "/c"};
+    world *w = world_open(768);
+    w->traits.stoppable = false;
+    for (size_t i = 0; i < COUNT_OF(paths); i++)
+        world_teach(w, (order){paths[i], 100, 400});
+    world_fill(w, 85);
+    for (size_t i = 0; i < COUNT_OF(paths); i++)
+        cr_assert_eq(world_ask(w, (order){paths[i], 100, 400})->fate, VISIT_WAITING);
+    memset(w->workers, 0, sizeof w->workers);
+    limiter_dispatch(w->gate, w->now_ms);
+    cr_assert(w->workers[3].held_bytes && !w->workers[4].held_bytes);
+    world_close(w);
+}
+
 static bool starts_on_a_swollen_worker_at_critical(bool stoppable)
 {
     world *w = taught_world(768);
