@@ -10,15 +10,22 @@ import pytest
 REQUESTS = 200
 
 # The most system calls and allocations that the median request may take.
-BUDGETS = {"/hello.php": (7, 2), "/large.php": (8, 2), "/file.css": (4, 2)}
+BUDGETS = {"/hello.php": (7, 2), "/large.php": (8, 2), "/file.css": (4, 2), "/refused.php": (3, 2)}
+
+
+def ask(client, target):
+    assert client.get(target).status == (503 if target == "/refused.php" else 200)
 
 
 def warm_client(gate, target):
     gate.write("large.php", "<?php echo str_repeat('x', 60 * 1024);")
     gate.write("file.css", "x" * 4096)
-    client = gate.start("log.access=off").connect()
+    gate.write("refused.php")
+    rate = ("limiter.rate=0.01", "limiter.burst=1") if target == "/refused.php" else ()
+    client = gate.start("log.access=off", *rate).connect()
+    client.get(target)
     for _ in range(50):
-        assert client.get(target).status == 200
+        ask(client, target)
     return client
 
 
@@ -31,7 +38,7 @@ def test_system_calls(release_gate, target):
             if b"attached" not in (greeting := strace.stderr.readline()):
                 pytest.skip(f"strace may not attach here: {greeting.decode()}")
             for _ in range(REQUESTS):
-                assert client.get(target).status == 200
+                ask(client, target)
         finally:
             strace.send_signal(signal.SIGINT)
     requests = re.split(rf'^.*"GET {target}.*\n', trace.read_text(), flags=re.MULTILINE)[1:]
@@ -48,6 +55,6 @@ def test_allocations(gate, heap, target):
     counts = []
     for _ in range(REQUESTS):
         before = heap.allocations
-        assert client.get(target).status == 200
+        ask(client, target)
         counts.append(heap.allocations - before)
     assert statistics.median(counts) <= BUDGETS[target][1]
