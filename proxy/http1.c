@@ -92,7 +92,7 @@ static void write_head(session *http, buf *head)
 static bool suits_a_batch(const request *req)
 {
     return req->queue_ms != UNKNOWN && req->queue_ms >= BATCHED_AFTER_QUEUE_MS && req->reply.ended &&
-           reply_pending(req) <= MAX_BATCHED_BYTES;
+           !req->reply.streaming && reply_pending(req) <= MAX_BATCHED_BYTES;
 }
 
 // The head, a piece of the body and their framing leave in one write.
@@ -219,7 +219,7 @@ static void take_eof(session *http)
 {
     if (!http->req)
         finish(http);
-    else if (http->reading || http->req->reply.streaming)
+    else if (http->reading || (http->req->reply.streaming && !http->req->reply.ended))
         lose_request(http);
     else
         request_on_half_close(http->req);

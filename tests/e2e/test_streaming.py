@@ -86,3 +86,12 @@ def test_only_the_configured_folders_are_sent_from(gate, files):
         assert (reply.status, reply.headers["Content-Disposition"]) == (status, None), header
         assert "secret-text" not in reply.text and str(gate.scratch) not in repr(reply)
     gate.wait_for_log("outside site.sendfile_roots")
+
+
+def test_a_stream_that_has_ended_still_reaches_a_client_that_closes_its_side(gate):
+    gate.write("whole.php", "<?php header('X-Accel-Buffering: no'); echo str_repeat('x', 20 << 20);")
+    client = gate.start().begin("/whole.php")
+    head = client.head()
+    gate.wait_for("requests.running", 0)
+    client.socket.shutdown(socket.SHUT_WR)
+    assert len(client.body(head).body) == 20 << 20
