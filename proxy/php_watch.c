@@ -13,13 +13,14 @@
 #define IDLE_SAMPLE_MS 1000
 #define STALE_MS 50
 #define SUSPENDED_MS 1000
+#define FLOOD_REPLIES 8 // and one more for each millisecond
 
 static struct {
     memory_reader *read_memory;
     loop_timer *timer, *redispatch;
     loop_task dispatch;
     uint64_t read_ms, sampled_ms;
-    uint64_t other_replies; // that were not PHP's, as of the last start
+    uint64_t started_ms, other_replies; // the last start, and the replies until then that were not PHP's
     size_t cores;
     memory_level logged_level;
     bool leak_logged, sampling;
@@ -104,8 +105,10 @@ static void make_way_for_workers(void)
 {
     const journal_counters *counts = journal_count();
     uint64_t other_replies = counts->finished - counts->by_outcome[OUTCOME_PHP];
-    if (other_replies != watch.other_replies && php.running.count <= watch.cores)
+    bool flooded = other_replies - watch.other_replies >= FLOOD_REPLIES + (loop_now_ms() - watch.started_ms);
+    if (flooded && php.running.count <= watch.cores)
         os_child_make_way();
+    watch.started_ms = loop_now_ms();
     watch.other_replies = other_replies;
 }
 
