@@ -46,7 +46,7 @@ static void close_unstarted(worker *php)
 static void report_fault(worker *php, exchange_fault fault)
 {
     exchange_terms terms = php->terms;
-    if (fault == EXCHANGE_RETIRED || (fault == EXCHANGE_UNSTARTED && !pool_is_own(php->workers)))
+    if (fault == EXCHANGE_RETIRED || (fault == EXCHANGE_UNSTARTED && !worker_is_own(php)))
         close_unstarted(php);
     else
         supervisor_retire(php, fault == EXCHANGE_GARBLED ? RETIRE_GARBLED : RETIRE_DIED);
@@ -156,7 +156,7 @@ void exchange_on_data(worker *php, char *bytes, size_t count)
 // close. One that has crashed is gone, and over TCP resets a connection on which it left a record unread.
 static bool was_closed_between_requests(worker *php, stream_end end)
 {
-    if (pool_is_own(php->workers) || end != STREAM_EOF || php->answered || !php->sent_before_bytes)
+    if (worker_is_own(php) || end != STREAM_EOF || php->answered || !php->sent_before_bytes)
         return false;
     if (php->seat.where.family != ADDRESS_UNIX)
         return php->terms.safe && !php->has_body;
@@ -169,7 +169,7 @@ void exchange_on_end(worker *php, stream_end end)
     bool unstarted = php->link.sent_bytes == php->sent_before_bytes || was_closed_between_requests(php, end);
     if (!unstarted)
         report_fault(php, EXCHANGE_DIED);
-    else if (!pool_is_own(php->workers) && php->requests && php->seat.where.family == ADDRESS_UNIX)
+    else if (!worker_is_own(php) && php->requests && php->seat.where.family == ADDRESS_UNIX)
         report_fault(php, EXCHANGE_RETIRED);
     else
         report_fault(php, EXCHANGE_UNSTARTED);

@@ -78,6 +78,12 @@ static inline bool pool_is_own(const pool *workers)
     return workers->program.backend.family == ADDRESS_NONE;
 }
 
+// After a reload, a worker that still runs may be of the other kind than its pool.
+static inline bool worker_is_own(const worker *php)
+{
+    return php->origin->program.backend.family == ADDRESS_NONE;
+}
+
 static inline bool program_keeps_connections(const pool_program *program)
 {
     return program->backend.family == ADDRESS_NONE || program->keep_connections;

@@ -91,7 +91,7 @@ static retirement reason_to_go(const worker *php, uint64_t now_ms)
     if (php->origin != php->workers->current)
         return RETIRE_RECYCLE;
     // A new connection to an existing server would reach the same processes.
-    if (!pool_is_own(php->workers))
+    if (!worker_is_own(php))
         return RETIRE_COUNT;
     if (limits->max_memory_bytes && php->held_bytes > limits->max_memory_bytes)
         return RETIRE_SIZE;

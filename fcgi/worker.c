@@ -13,11 +13,6 @@
 // Nobody must be able to plant it: on Linux only root writes to /, and no Windows name holds a bar.
 #define NO_SUCH_SCRIPT "/phpgate|is-looking-for-a-worker.php"
 
-static bool is_own(const worker *php)
-{
-    return php->origin->program.backend.family == ADDRESS_NONE;
-}
-
 static void set_held_bytes(worker *php, uint64_t held_bytes)
 {
     pool *workers = php->workers;
@@ -56,7 +51,7 @@ void worker_close(worker *php)
     if (!origin)
         return;
     pool *workers = php->workers;
-    bool killed = is_own(php) && php->process;
+    bool killed = worker_is_own(php) && php->process;
     if (origin->from->kind->release)
         origin->from->kind->release(origin->from, &php->seat, php->pid);
     stream_close(&php->link);
@@ -139,7 +134,7 @@ static void on_connected(worker *php)
 {
     const pool_program *program = &php->origin->program;
     bool tells_pid = php->seat.where.family == ADDRESS_UNIX;
-    if (!is_own(php) && !(php->origin->from->introduced && (tells_pid || program->keep_connections))) {
+    if (!worker_is_own(php) && !(php->origin->from->introduced && (tells_pid || program->keep_connections))) {
         become_idle(php);
         return;
     }
@@ -158,7 +153,7 @@ static void on_connected(worker *php)
 static void connect_again_or_fail(worker *php)
 {
     // Our own PHP needs a moment before it listens. If it exits instead, its source says so.
-    if (is_own(php) && loop_now_ms() - php->born_ms < LISTEN_TIMEOUT_MS)
+    if (worker_is_own(php) && loop_now_ms() - php->born_ms < LISTEN_TIMEOUT_MS)
         loop_timer_start(php->start_timer, CONNECT_AGAIN_MS);
     else
         fail_to_start(php, "cannot connect to", os_error_text());
@@ -180,7 +175,7 @@ static void on_end(void *owner, stream_end end)
         exchange_on_end(php, end);
     } else if (php->node.list == &php->workers->idle) {
         // An existing server may close an idle connection whenever it likes.
-        if (is_own(php))
+        if (worker_is_own(php))
             supervisor_retire(php, RETIRE_DIED);
         else
             worker_close(php);
@@ -202,7 +197,7 @@ static void connect_to_seat(worker *php)
         return;
     }
     stream_open(&php->link, socket, result == OS_IO_AGAIN, &events, php);
-    loop_timer_start(php->start_timer, is_own(php) ? LISTEN_TIMEOUT_MS : ANSWER_TIMEOUT_MS);
+    loop_timer_start(php->start_timer, worker_is_own(php) ? LISTEN_TIMEOUT_MS : ANSWER_TIMEOUT_MS);
     if (result == OS_IO_DONE)
         on_connected(php);
 }
@@ -212,7 +207,7 @@ static void on_start_timer(void *context)
     worker *php = context;
     if (!php->link.open)
         connect_to_seat(php);
-    else if (is_own(php) || php->link.connecting)
+    else if (worker_is_own(php) || php->link.connecting)
         fail_to_start(php, "cannot use the worker at", "it does not answer");
     else // every child of the existing server is busy, which is no fault
         worker_close(php);
