@@ -7,9 +7,7 @@
 // The file is not opened: made by whoever runs the check, it might be closed to the gate's own user.
 static bool check_log(const char *key, const char *target, failure *why)
 {
-    str folder = str_from(target);
-    while (folder.len && !str_ends(folder, STR("/")) && !(os_has_windows_paths && str_ends(folder, STR("\\"))))
-        folder.len--;
+    str folder = os_file_folder(str_from(target));
     if (!folder.len)
         return true;
     if (os_file_look(target).kind == OS_FILE_DIRECTORY)

@@ -5,8 +5,8 @@
 #include "base/os/control.h"
 #include "base/os/file.h"
 #include "base/os/system.h"
+#include "proxy/json.h"
 
-#include <jansson.h>
 #include <string.h>
 
 #define MOMENT_MS 20

@@ -16,11 +16,9 @@
 static str folder_of(arena *memory, const char *path, str *file_name)
 {
     str whole = os_file_absolute_path(memory, NULL, path);
-    size_t len = whole.len;
-    while (len > 0 && whole.data[len - 1] != '/' && !(os_has_windows_paths && whole.data[len - 1] == '\\'))
-        len--;
-    *file_name = str_skip(whole, len);
-    return arena_copy(memory, str_first(whole, len));
+    str folder = os_file_folder(whole);
+    *file_name = str_skip(whole, folder.len);
+    return arena_copy(memory, folder);
 }
 
 // Links to the folder are followed, but not a link that the file itself is: Kubernetes moves that one at each change.

@@ -65,9 +65,8 @@ void exchange_start(worker *php, str params, const exchange_terms *terms)
     php->terms = *terms;
     php->sent_before_bytes = php->link.sent_bytes;
     php->has_body = php->body_sent = php->answered = php->rejected = false;
-    // The stream's own task, so that closing the worker cancels it.
     if (!send_body(php, params))
-        loop_defer(&php->link.report, report_unreadable_body, php);
+        loop_defer(&php->body_fault, report_unreadable_body, php);
 }
 
 void exchange_on_writable(worker *php)

@@ -30,7 +30,7 @@ struct worker {
     stream link;
     record_reader reader;
     loop_timer *start_timer;
-    loop_task disposal;
+    loop_task body_fault, disposal;
     uint64_t born_ms, idle_since_ms, requests;
 
     uint32_t pid;

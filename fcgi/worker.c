@@ -55,6 +55,7 @@ void worker_close(worker *php)
     if (origin->from->kind->release)
         origin->from->kind->release(origin->from, &php->seat, php->pid);
     stream_close(&php->link);
+    loop_cancel(&php->body_fault);
     loop_timer_free(php->start_timer);
     php->origin = NULL;
     generation_release(origin);

@@ -98,7 +98,7 @@ typedef struct {
     uint64_t held_bytes; // what that worker holds
 } worker_offer;
 
-// Only limiter_dispatch and limiter_take_reading call these. They may end the ticket that they are given.
+// Only limiter_dispatch and limiter_take_reading call those that are given a ticket, which they may end.
 typedef struct {
     pool_traits (*traits)(void *context, unsigned pool);
     // The idle worker that best suits a request which will peak at this size.

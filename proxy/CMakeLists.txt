@@ -1,1 +1,2 @@
-phpgate_library(proxy SOURCES *.c LINKS fcgi limiter conf base deps::llhttp deps::nghttp2 deps::jansson ZLIB::ZLIB)
+phpgate_library(proxy SOURCES *.c
+                LINKS fcgi limiter conf base deps::llhttp deps::nghttp2 deps::jansson OpenSSL::SSL ZLIB::ZLIB)

@@ -37,11 +37,6 @@ static bool is_stream(header_list *headers)
     return unbuffered || str_starts_nocase(headers_value(headers, STR("Content-Type")), STR("text/event-stream"));
 }
 
-static bool expects_body(const request *req, unsigned status)
-{
-    return status != 204 && status != 304 && !str_equal(req->method, STR("HEAD"));
-}
-
 // `whole_body_bytes` is UNKNOWN while more may come. Returns what is wrong, or NULL.
 static const char *begin_reply(job *work, str text, uint64_t whole_body_bytes)
 {
@@ -54,7 +49,7 @@ static const char *begin_reply(job *work, str text, uint64_t whole_body_bytes)
     req->reply.headers = head.headers;
     if (static_handle_sendfile(req))
         return NULL;
-    work->unsent_bytes = expects_body(req, head.status) ? head.length : UNKNOWN;
+    work->unsent_bytes = reply_has_body(req, head.status) ? head.length : UNKNOWN;
     if (work->unsent_bytes != UNKNOWN && whole_body_bytes < work->unsent_bytes) {
         req->reply.headers = (header_list){0};
         return "its body is shorter than its Content-Length";

@@ -5,6 +5,11 @@
 #include "proxy/gzip.h"
 #include "proxy/policy.h"
 
+bool reply_has_body(const request *req, unsigned status)
+{
+    return status != 204 && status != 304 && !str_equal(req->method, STR("HEAD"));
+}
+
 void reply_add_header(request *req, str name, str value)
 {
     headers_add(&req->reply.headers, &req->memory, name, value);
@@ -16,7 +21,7 @@ static void fix_head(request *req, unsigned status, uint64_t length)
     INVARIANT(!out->status && status);
     out->status = status;
     out->length = status == 204 || status == 304 ? UNKNOWN : length;
-    out->has_body = status != 204 && status != 304 && !str_equal(req->method, STR("HEAD"));
+    out->has_body = reply_has_body(req, status);
     policy_add_headers(req);
 }
 

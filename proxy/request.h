@@ -30,7 +30,7 @@ typedef struct {
     void (*on_client_left)(request *req);
     // The transport has taken all that was written.
     void (*on_drained)(request *req);
-    // The request has been refused while its body was arriving: let go of it.
+    // The request has been refused or lost while its body was arriving: let go of it.
     void (*on_cancel)(request *req);
 } request_handler;
 

@@ -1,6 +1,6 @@
 // Finds what a path names on disk. A hot URL costs one look at the file system, and one more if it falls to the front
 // controller. No look outlasts a turn of the loop, so a file is found, and missed, at once. What is cached for longer
-// is where links lead.
+// is where links lead, and that a folder exists.
 #include "base/loop.h"
 #include "proxy/path.h"
 #include "proxy/resolve_cache.h"

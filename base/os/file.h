@@ -26,6 +26,14 @@ typedef struct {
 // Whether names follow Windows' rules: any letter case, backslashes, streams, short names, devices.
 extern const bool os_has_windows_paths;
 
+// A path up to and with its last separator; empty if it has none.
+static inline str os_file_folder(str path)
+{
+    while (path.len && !str_ends(path, STR("/")) && !(os_has_windows_paths && str_ends(path, STR("\\"))))
+        path.len--;
+    return path;
+}
+
 // Follows links.
 os_file_info os_file_look(const char *path);
 // The absolute path with links followed and, on Windows, long names in their stored case, with forward slashes and
