@@ -1,5 +1,5 @@
 if(WIN32)
-    set(system ws2_32 iphlpapi advapi32 shell32 bcrypt psapi)
+    set(system ws2_32 iphlpapi advapi32 shell32 bcrypt psapi winmm)
 else()
     set(system Threads::Threads m)
 endif()

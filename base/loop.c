@@ -84,7 +84,12 @@ void loop_post(loop_callback *callback, void *context)
 bool loop_open(failure *why)
 {
     event_set_mem_functions(mem_alloc, mem_resize, free);
-    loop.base = event_base_new();
+    struct event_config *wishes = event_config_new();
+    // Elsewhere this would cost a system call in each turn.
+    if (os_has_coarse_timers)
+        event_config_set_flag(wishes, EVENT_BASE_FLAG_PRECISE_TIMER);
+    loop.base = event_base_new_with_config(wishes);
+    event_config_free(wishes);
     if (!loop.base || !os_socket_pair(loop.bell))
         return fail(why, "cannot set up the event loop: %s", os_error_text());
     if (!loop.lock)

@@ -1,7 +1,11 @@
 #pragma once
 
+#include <stdbool.h>
 #include <stdint.h>
 #include <time.h>
+
+// Whether the system's usual clock for timers moves in steps longer than a sampling period.
+extern const bool os_has_coarse_timers;
 
 // Never steps back, and is never 0.
 uint64_t os_monotonic_ms(void);

@@ -2,6 +2,8 @@
 
 #include <errno.h>
 
+const bool os_has_coarse_timers = false;
+
 static uint64_t read_ms(clockid_t clock)
 {
     struct timespec now;

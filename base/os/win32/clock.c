@@ -4,7 +4,9 @@
 
 #define MS_FROM_1601_TO_1970 UINT64_C(11644473600000)
 
-// GetTickCount64 moves in steps of 16 ms, which is as long as a whole sampling period.
+// GetTickCount64 moves in steps of 16 ms.
+const bool os_has_coarse_timers = true;
+
 uint64_t os_monotonic_ms(void)
 {
     LARGE_INTEGER ticks, per_second;

@@ -3,6 +3,7 @@
 #include "base/os/win32/win32.h"
 
 #include <bcrypt.h>
+#include <mmsystem.h>
 #include <shellapi.h>
 #include <stdlib.h>
 #include <wchar.h>
@@ -34,6 +35,8 @@ void os_start(int *argc, char ***argv)
 {
     // Workers inherit this. Without it, one that lacks a DLL waits for a click on a box that nobody can see.
     SetErrorMode(SEM_FAILCRITICALERRORS | SEM_NOOPENFILEERRORBOX);
+    // Otherwise every wait is rounded up to 16 ms, in which a worker can take tens of megabytes.
+    timeBeginPeriod(1);
     WSADATA winsock;
     INVARIANT(WSAStartup(MAKEWORD(2, 2), &winsock) == 0);
     win32_security_start();
