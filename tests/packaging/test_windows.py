@@ -95,6 +95,19 @@ def test_the_zip_carries_the_licences_of_what_is_linked_in(unzipped):
     assert licences == {"jansson", "libevent", "llhttp", "nghttp2", "openssl"}
 
 
+def test_the_msi_declares_the_programs_version():
+    """Without it, Windows removes the program in an upgrade. Wine does not."""
+    package = newest("*.msi")
+
+    def rows(table):
+        lines = subprocess.check_output(["msiinfo", "export", package, table], text=True).splitlines()
+        return {line.split("\t")[0]: dict(zip(lines[0].split("\t"), line.split("\t"), strict=True)) for line in lines[3:]}
+
+    assert rows("File")["phpgate.exe"]["Version"] == rows("Property")["ProductVersion"]["Value"] + ".0"
+    hashed = rows("MsiFileHash")
+    assert "phpgate.ini" in hashed and "phpgate.exe" not in hashed
+
+
 def test_the_msi_installs_upgrades_and_uninstalls_keeping_the_settings(machine, unzipped, cgi_backend, tmp_path):
     released, later = newest("*.msi"), tmp_path / "later.msi"
     folder = machine.drive_c / "Program Files/phpgate"
