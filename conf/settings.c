@@ -154,7 +154,8 @@ const setting settings_table[] = {
      "Then 504, and the worker is replaced. A streamed reply is timed by its silence."},
 
     {LIMITER("rate", RATE, rate), "off", "off", 0.001, 10 * MILLION,
-     "The token bucket: PHP requests a second, from all clients. An empty bucket answers 503 at once."},
+     "The token bucket: PHP requests a second, from all clients. An empty bucket answers 503 at once; `priority` paths "
+     "have a quarter more."},
     {LIMITER("burst", COUNT, burst), "100", NULL, 1, 10 * MILLION,
      "The size of the token bucket."},
     {LIMITER("leaky_rate", RATE, leaky_rate), "2", NULL, 0.001, MILLION,
