@@ -136,6 +136,11 @@ static void on_drained(request *req)
     relay_resume(req->handler_data);
 }
 
+bool php_is_over_rate(void)
+{
+    return limiter_is_over_rate(php.gate, loop_now_ms());
+}
+
 void php_handle(request *req)
 {
     static const request_handler handler = {on_body, on_client_left, on_drained, on_cancel};

@@ -180,7 +180,7 @@ void request_on_head(request *req)
     policy_identify(req);
     if (status_handle(req))
         return;
-    if (policy_is_over_client_rate(req) || limiter_is_over_rate(php_limiter(), loop_now_ms()))
+    if (policy_is_over_client_rate(req) || php_is_over_rate())
         resolve_over_rate(req->settings, &req->memory, req->host, req->target, &req->found);
     else
         resolve(req->settings, &req->memory, req->host, req->target, &req->found);

@@ -1,6 +1,7 @@
 """Replies that must not wait for their script, and downloads that a script hands over."""
 
 import gzip
+import socket
 
 import pytest
 from harness import wait_until

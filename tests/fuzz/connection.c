@@ -27,6 +27,7 @@ static config *settings;
 // The clock, which moves only as a fault.
 
 static uint64_t now_ms = 1;
+const bool os_has_coarse_timers = false;
 
 uint64_t os_monotonic_ms(void)
 {
@@ -123,6 +124,11 @@ void client_abort(client *peer)
 }
 
 // PHP.
+
+bool php_is_over_rate(void)
+{
+    return false;
+}
 
 static void note_script(request *req)
 {

@@ -100,8 +100,9 @@ def test_the_msi_declares_the_programs_version():
     package = newest("*.msi")
 
     def rows(table):
-        lines = subprocess.check_output(["msiinfo", "export", package, table], text=True).splitlines()
-        return {line.split("\t")[0]: dict(zip(lines[0].split("\t"), line.split("\t"), strict=True)) for line in lines[3:]}
+        text = subprocess.check_output(["msiinfo", "export", package, table], text=True)
+        columns, _types, _keys, *records = (line.split("\t") for line in text.splitlines())
+        return {record[0]: dict(zip(columns, record, strict=True)) for record in records}
 
     assert rows("File")["phpgate.exe"]["Version"] == rows("Property")["ProductVersion"]["Value"] + ".0"
     hashed = rows("MsiFileHash")
