@@ -75,18 +75,23 @@ static void on_end(void *owner, stream_end end)
     ((side *)owner)->has_ended = true;
 }
 
-Test(socket, a_stream_delivers_more_than_the_kernel_holds_and_in_order)
+static side writer, reader;
+static buf sent;
+
+static void open_pair_with_much_to_send(void)
 {
     static const stream_events events = {on_data, on_writable, on_end};
-    static side writer;
-    static side reader;
-    static buf sent;
     os_socket pair[2];
     cr_assert(os_socket_pair(pair));
     stream_open(&writer.link, pair[0], false, &events, &writer);
     stream_open(&reader.link, pair[1], false, &events, &reader);
     for (uint64_t i = 0; i < 300000; i++)
         buf_add_number(&sent, i);
+}
+
+Test(socket, a_stream_delivers_more_than_the_kernel_holds_and_in_order)
+{
+    open_pair_with_much_to_send();
     stream_write(&writer.link, (str[]){str_first(buf_view(&sent), 999), str_skip(buf_view(&sent), 999)}, 2);
     cr_assert(stream_is_blocked(&writer.link));
     AWAIT(writer.has_drained);
@@ -98,16 +103,7 @@ Test(socket, a_stream_delivers_more_than_the_kernel_holds_and_in_order)
 
 Test(socket, a_held_stream_sends_nothing_until_it_is_released)
 {
-    static const stream_events events = {on_data, on_writable, on_end};
-    static side writer;
-    static side reader;
-    static buf sent;
-    os_socket pair[2];
-    cr_assert(os_socket_pair(pair));
-    stream_open(&writer.link, pair[0], false, &events, &writer);
-    stream_open(&reader.link, pair[1], false, &events, &reader);
-    for (uint64_t i = 0; i < 300000; i++)
-        buf_add_number(&sent, i);
+    open_pair_with_much_to_send();
     stream_hold(&writer.link);
     stream_write(&writer.link, (str[]){buf_view(&sent)}, 1);
     stream_write(&reader.link, &STR("!"), 1);
