@@ -137,6 +137,8 @@ static void on_output(void *owner, str bytes, bool last)
         relay(work, bytes, last);
     if (last && req->handler)
         job_end(work, TICKET_FINISHED);
+    if (last)
+        watch_hand_on_worker();
 }
 
 static void on_error_output(void *owner, str bytes)

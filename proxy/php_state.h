@@ -56,6 +56,8 @@ void relay_check_deadlines(uint64_t now_ms);
 // php_watch.c
 // Has the limiter look at the queue before the loop next sleeps.
 void watch_poke(void);
+// Has it look now. Reading a reply wakes its worker, which then finds the next request rather than sleeping again.
+void watch_hand_on_worker(void);
 // Takes a reading if the gate has been idle since the last.
 void watch_refresh(void);
 void watch_on_leak(uint64_t route_id, bool handles, uint64_t amount);

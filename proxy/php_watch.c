@@ -141,6 +141,11 @@ static void on_sample(void *unused)
     loop_timer_start(watch.timer, watch.sampling ? limiter_sample_interval_ms(php.gate) : IDLE_SAMPLE_MS);
 }
 
+void watch_hand_on_worker(void)
+{
+    dispatch(NULL);
+}
+
 void watch_refresh(void)
 {
     uint64_t now_ms = loop_now_ms();
