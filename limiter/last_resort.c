@@ -48,7 +48,8 @@ static bool is_growing(const ticket *claim, uint64_t now_ms)
            now_ms - claim->course.plateau_since_ms < RECENT_GROWTH_MS;
 }
 
-// What the request will take in the next few samples, if it goes on as it has.
+// What the request will take in the next few samples, if it goes on as it has. A late sample shows a larger step,
+// and that is not scaled down: a gate that is short of processor time may be as late again.
 static uint64_t coming_bytes(const ticket *claim)
 {
     uint64_t bytes = SAMPLES_AHEAD * claim->course.step_bytes;

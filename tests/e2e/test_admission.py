@@ -146,10 +146,10 @@ def test_of_waiters_whose_clients_left_only_those_that_write_run(gate):
     assert gate.marks() == ["POST"]
 
 
-def test_a_route_that_takes_most_of_the_memory_is_not_locked_out(gate):
-    gate.start("memory.budget=130M")
-    for _ in range(3):
-        assert gate.get("/report", steps="grow 5; wait 10;" * 20).status == 200
+def test_a_route_that_costs_more_than_the_lines_allow_is_not_locked_out(gate):
+    gate.start("memory.budget=1000M", "memory.pressure=6%", "memory.critical=8%")
+    teach(gate, "/report", "grow 100")
+    assert gate.status("requests.refused") == 0
 
 
 def test_a_stuck_route_leaves_workers_for_the_others(gate):

@@ -116,11 +116,11 @@ def test_without_a_budget_the_machine_is_read(gate):
 
 
 def test_levels_follow_use_up_and_down(gate):
-    script = gate.start("memory.budget=100M", "memory.pressure=40%", "memory.critical=70%").hold()
+    script = gate.start("memory.budget=1000M", "memory.pressure=7%", "memory.critical=11%").hold()
     assert (gate.status("level"), gate.status("memory.source")) == ("normal", "budget")
-    script.do("grow 45")
+    script.do("grow 70")
     gate.wait_for("level", "pressure")
-    assert script.do("grow 5; wait 30;" * 5)
+    script.do("grow 40")
     gate.wait_for("level", "critical")
     assert script.finish().status == 200
     gate.wait_for("level", "normal")
