@@ -167,7 +167,10 @@ class Gate:
         self.wait_for_exit()
 
     def wait_for_exit(self) -> None:
-        code = self.process.wait(DEADLINE_S)
+        try:
+            code = self.process.wait(DEADLINE_S)
+        except subprocess.TimeoutExpired:
+            raise AssertionError(f"the gate did not exit:\n{self.error_log()[-4000:]}") from None
         assert not SANITIZER_REPORT.search(self.error_log()), f"a sanitizer reported:\n{self.error_log()[-8000:]}"
         assert code == self.expected_exit, f"the gate exited with {code}:\n{self.error_log()[-4000:]}"
         wait_until(lambda: not self.lineage.members(), "the gate's processes to end")

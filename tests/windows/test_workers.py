@@ -212,6 +212,14 @@ def test_a_killed_gate_leaves_no_process_and_the_next_removes_its_cache(gate, ne
     wait_until(lambda: not left.exists(), "the abandoned cache to go")
 
 
+def test_a_stop_while_workers_are_starting_is_clean(new_gate):
+    # The moment is short, so it takes many tries to hit.
+    for _ in range(20):
+        gate = new_gate().start(OWN, "php.min_workers=8", "php.max_workers=8", "php.start_rate=1000")
+        gate.stop()
+        assert "warning" not in gate.error_log()
+
+
 def test_the_budget_holds_in_a_storm(gate):
     budget, clients, each_mb = 256 * MIB, 12, 40
     gate.start(OWN, "memory.budget=256M", "limiter.leaky_rate=20", "limiter.leaky_capacity=50")

@@ -3,6 +3,8 @@
 // CreateProcess can take a second under a virus scanner, and pipes cannot join the loop's select. So each child also
 // has a thread, which starts it, passes its output to the loop one piece at a time, and reports its end. The child
 // is freed once that report has arrived and the owner has stopped it.
+//
+// A job is never ended during CreateProcess, whether by a stop or by the gate's exit: that crashes Wine 8's server.
 #include "base/os/child.h"
 
 #include "base/log.h"
@@ -211,7 +213,9 @@ static void on_end(void *context)
 static void attend(void *context)
 {
     os_child *child = context;
-    for (bool launched = launch(child, INFINITE); launched && read_piece(child);) {
+    bool launched = launch(child, INFINITE);
+    win32_release_exit();
+    while (launched && read_piece(child)) {
         loop_post(on_piece, child);
         WaitForSingleObject(child->piece_taken, INFINITE);
     }
@@ -222,12 +226,15 @@ static void attend(void *context)
 os_child *os_child_start(const os_child_spec *spec, failure *why)
 {
     os_child *child = child_new(spec, why);
-    if (child && !os_thread_start(attend, child)) {
-        fail(why, "cannot start a thread for %s: %s", spec->arguments[0], os_error_text());
-        child_free(child);
+    if (!child)
         return NULL;
-    }
-    return child;
+    win32_hold_exit();
+    if (os_thread_start(attend, child))
+        return child;
+    fail(why, "cannot start a thread for %s: %s", spec->arguments[0], os_error_text());
+    win32_release_exit();
+    child_free(child);
+    return NULL;
 }
 
 uint32_t os_child_pid(const os_child *child)
@@ -246,7 +253,7 @@ void os_child_stop(os_child *child)
     child->stopped = true;
     // The thread looks at this once the process exists.
     InterlockedExchange(&child->doomed, 1);
-    TerminateJobObject(child->job, KILLED_CODE);
+    os_child_kill_member(child, os_child_pid(child));
     if (child->ended)
         child_free(child);
 }
@@ -272,7 +279,10 @@ bool os_child_run(const os_child_spec *spec, unsigned timeout_ms, buf *output, f
     os_child *child = child_new(spec, why);
     if (!child)
         return false;
-    for (bool launched = launch(child, timeout_ms); launched && read_piece(child);) {
+    win32_hold_exit();
+    bool launched = launch(child, timeout_ms);
+    win32_release_exit();
+    while (launched && read_piece(child)) {
         if (output->len < MAX_RUN_OUTPUT_BYTES)
             buf_add(output, (str){child->piece, child->piece_bytes});
     }

@@ -14,15 +14,12 @@
 
 #define PREFIX "phpgate-scratch-"
 #define DEEPEST_LEVEL 128
-#define SWEEP_AT_EXIT_MS 3000
 #define AS_FOLDER (FILE_FLAG_BACKUP_SEMANTICS | FILE_FLAG_OPEN_REPARSE_POINT)
 
 struct os_scratch {
     HANDLE hold;
     char *path;
 };
-
-static volatile LONG sweeps_running;
 
 typedef void entry_visitor(const char *path, DWORD attributes, unsigned depth);
 
@@ -95,23 +92,14 @@ static void remove_if_abandoned(const char *path, DWORD attributes, unsigned dep
 static void sweep(void *temporary_folder)
 {
     each_entry(temporary_folder, PREFIX "*", remove_if_abandoned, 0);
-    InterlockedDecrement(&sweeps_running);
-}
-
-static void await_sweeps(void)
-{
-    for (ULONGLONG end_ms = GetTickCount64() + SWEEP_AT_EXIT_MS; sweeps_running && GetTickCount64() < end_ms;)
-        Sleep(10);
+    win32_release_exit();
 }
 
 static void start_sweep(void)
 {
-    static bool awaited;
-    if (!awaited)
-        awaited = atexit(await_sweeps) == 0;
-    InterlockedIncrement(&sweeps_running);
+    win32_hold_exit();
     if (!os_thread_start(sweep, (void *)os_file_temporary_folder()))
-        InterlockedDecrement(&sweeps_running);
+        win32_release_exit();
 }
 
 // php-cgi.exe reads its arguments in the ANSI code page and its paths as UTF-8. Short names suit both.

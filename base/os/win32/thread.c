@@ -1,10 +1,12 @@
 #include "base/os/thread.h"
 
 #include "base/mem.h"
+#include "base/os/win32/win32.h"
 
 #include <process.h>
 #include <stdlib.h>
-#include <windows.h>
+
+#define LONGEST_EXIT_HOLD_MS 3000
 
 typedef struct {
     void (*run)(void *context);
@@ -15,6 +17,8 @@ struct os_lock {
     SRWLOCK mutex;
     CONDITION_VARIABLE changed;
 };
+
+static volatile LONG exit_holds;
 
 static unsigned __stdcall run_thread(void *argument)
 {
@@ -35,6 +39,25 @@ bool os_thread_start(void (*run)(void *context), void *context)
     }
     CloseHandle(thread);
     return true;
+}
+
+static void await_exit_holds(void)
+{
+    for (ULONGLONG end_ms = GetTickCount64() + LONGEST_EXIT_HOLD_MS; exit_holds && GetTickCount64() < end_ms;)
+        Sleep(10);
+}
+
+void win32_hold_exit(void)
+{
+    static volatile LONG registered;
+    if (!InterlockedExchange(&registered, 1))
+        atexit(await_exit_holds);
+    InterlockedIncrement(&exit_holds);
+}
+
+void win32_release_exit(void)
+{
+    InterlockedDecrement(&exit_holds);
 }
 
 os_lock *os_lock_new(void)

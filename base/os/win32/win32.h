@@ -27,6 +27,10 @@ SECURITY_ATTRIBUTES *win32_private_folder(void);
 // Whether this process's account made the file.
 bool win32_is_ours(HANDLE file);
 
+// Between these two, which any threads may call, the program's exit waits, for three seconds at most.
+void win32_hold_exit(void);
+void win32_release_exit(void);
+
 // Hands a signal to the loop, from any thread.
 void win32_signal_post(os_signal signal);
 // Lets Event Viewer find the text of our events. Only administrators may.
