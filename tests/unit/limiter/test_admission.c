@@ -46,23 +46,27 @@ Test(leaky_bucket, paces_and_overflows)
 }
 
 // A client's account fades, so its later request can come with a better rank than its earlier ones were given.
-Test(leaky_bucket, refuses_the_latest_of_equal_requests)
+Test(leaky_bucket, takes_equal_requests_in_their_order)
 {
     for (uint64_t pause_ms = 100; pause_ms < 1500; pause_ms += 13) {
         world *w = taught_world(4096);
         w->settings.pace_all = true;
-        w->settings.leaky_rate = 0.05;
+        w->settings.leaky_rate = 5;
         w->settings.leaky_capacity = 1;
         world_apply(w);
         world_ask_many(w, export, 20);
         world_pass(w, 1000);
         world_fill(w, 82);
-        world_ask(w, page);
         world_pass(w, pause_ms);
+        world_teach(w, page);
         visit *earlier = world_ask(w, page);
-        world_pass(w, 30);
+        // The clock moves with no dispatch, which would rank the queue too.
+        w->now_ms += 30;
         cr_assert_eq(world_ask(w, page)->fate, VISIT_REFUSED, "after %u ms", (unsigned)pause_ms);
         cr_assert_eq(earlier->fate, VISIT_WAITING);
+        w->now_ms += 250;
+        cr_assert_eq(world_ask(w, page)->fate, VISIT_WAITING, "after %u ms", (unsigned)pause_ms);
+        cr_assert_eq(earlier->fate, VISIT_RUNNING);
         world_close(w);
     }
 }
