@@ -84,9 +84,9 @@ static void write_head(session *http, buf *head)
         add_field(head, STR("Content-Length"), str_from_number(out->length, digits));
     if (http->chunked)
         add_field(head, STR("Transfer-Encoding"), STR("chunked"));
-    if (out->status == 101)
+    if (out->status == 101 || (out->status == 426 && headers_find(&out->headers, STR("Upgrade"))))
         add_field(head, STR("Connection"), STR("Upgrade"));
-    else if (http->keep_alive != modern)
+    if (out->status != 101 && http->keep_alive != modern)
         add_field(head, STR("Connection"), http->keep_alive ? STR("keep-alive") : STR("close"));
     buf_add(head, STR("\r\n"));
 }

@@ -89,7 +89,6 @@ static void open_tunnel(job *work, const sink_head *head, str first_bytes)
         work->runner = NULL;
         req->outcome = OUTCOME_PHP;
         req->reply.headers = head->headers;
-        reply_add_header(req, STR("Upgrade"), STR("websocket"));
         reply_begin(req, head->status, UNKNOWN);
         req->transport->open_tunnel(req, &handed);
     }

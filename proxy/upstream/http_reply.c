@@ -99,6 +99,11 @@ static int on_value_complete(llhttp_t *llhttp)
     return count_head_bytes(parser, LINE_BYTES);
 }
 
+static bool offers_websocket(const header_list *headers)
+{
+    return str_equal_nocase(headers_value(headers, STR("Upgrade")), STR("websocket"));
+}
+
 // What llhttp lets through. NULL if nothing is wrong.
 static const char *find_fault(const http_reply_parser *parser)
 {
@@ -114,8 +119,7 @@ static const char *find_fault(const http_reply_parser *parser)
         return "its Transfer-Encoding is not just chunked";
     if (llhttp->content_length > INT64_MAX)
         return "its Content-Length is too large";
-    if (llhttp->status_code == 101 &&
-        !(parser->allows_websocket && str_equal_nocase(headers_value(headers, STR("Upgrade")), STR("websocket"))))
+    if (llhttp->status_code == 101 && !(parser->allows_websocket && offers_websocket(headers)))
         return "it switches to a protocol that was not asked for";
     return NULL;
 }
@@ -144,7 +148,11 @@ static int on_head_complete(llhttp_t *llhttp)
     if (head->status < 200 && head->status != 101)
         return SKIP_BODY;
     head->length = llhttp->flags & F_CONTENT_LENGTH ? llhttp->content_length : UNKNOWN;
+    // These two replies must name the protocol, and this is the only one that the gate passes on.
+    bool names_upgrade = (head->status == 101 || head->status == 426) && offers_websocket(&head->headers);
     drop_own_fields(&head->headers, parser->memory);
+    if (names_upgrade)
+        headers_add(&head->headers, parser->memory, STR("Upgrade"), STR("websocket"));
     parser->has_head = true;
     parser->progress.head = head;
     if (parser->field.capacity > KEPT_FIELD_BYTES)

@@ -40,6 +40,17 @@ def test_a_refused_handshake_leaves_plain_http(gate, upstream):
     assert [client.reply().status, client.reply().status, call.reader.read()] == [200, 403, b""]
 
 
+def test_a_demand_to_upgrade_names_only_what_the_gate_passes_on(gate, upstream):
+    client = gate.start(config=upstream.rule()).connect()
+    for status, offer, expected in (426, "websocket", "websocket"), (426, "h2c", None), (200, "websocket", None):
+        client.send(request_bytes("GET", "/api"))
+        head = f"HTTP/1.1 {status} X\r\nConnection: Upgrade, close\r\nUpgrade: {offer}\r\nContent-Length: 0\r\n\r\n"
+        upstream.take().send(head.encode())
+        reply = client.reply()
+        assert (reply.status, reply.headers["Upgrade"]) == (status, expected)
+        assert reply.headers["Connection"] == (expected and "Upgrade")
+
+
 def fill(sender):
     """Writes until nothing more is taken, and returns what was."""
     sent, dice = [], random.Random(1)

@@ -21,7 +21,8 @@ static void take_head(reading *self, const sink_head *head)
     for (size_t i = 0; i < head->headers.count; i++) {
         header field = head->headers.items[i];
         INVARIANT(header_name_is_valid(field.name) && header_value_is_valid(field.value));
-        INVARIANT(!str_lists(STR("content-length,transfer-encoding,connection,upgrade,date"), field.name));
+        INVARIANT(!str_lists(STR("content-length,transfer-encoding,connection,date"), field.name));
+        INVARIANT(!str_equal_nocase(field.name, STR("upgrade")) || head->status == 101 || head->status == 426);
         buf_add_format(&self->text, "%.*s: %.*s\n", STR_ARG(field.name), STR_ARG(field.value));
     }
 }
