@@ -37,6 +37,11 @@ static mount open_mount(facts *known, const char *prefix, const char *folder)
                    place.len > 0};
 }
 
+static mount open_site_root(const site_config *site, facts *known)
+{
+    return site->root ? open_mount(known, "", site->root) : (mount){STR(""), STR("")};
+}
+
 // The longest prefix with a root of its own; NULL if there is none.
 static const rule_config *find_root_rule(const site_config *site, str path)
 {
@@ -55,9 +60,7 @@ mount search_mount(const search *state, str path)
 mount search_mount_of(const site_config *site, facts *known, str path)
 {
     const rule_config *rule = find_root_rule(site, path);
-    if (rule)
-        return open_mount(known, rule->prefix, rule->root);
-    return site->root ? open_mount(known, "", site->root) : (mount){STR(""), STR("")};
+    return rule ? open_mount(known, rule->prefix, rule->root) : open_site_root(site, known);
 }
 
 search *search_begin(resolution *work)
@@ -84,7 +87,7 @@ search *search_begin(resolution *work)
     } else {
         plan->path = path;
         state->asked_query = plan->query;
-        state->root = site->root ? open_mount(state->known, "", site->root) : (mount){STR(""), STR("")};
+        state->root = open_site_root(site, state->known);
         plan->root = state->root.folder;
     }
     return state;

@@ -54,10 +54,10 @@ def test_each_fault_takes_down_its_own_site(gate):
 
 
 def test_a_site_without_its_certificate_keeps_its_folder_for_challenges(gate):
-    gate.write(f"../shared/{CHALLENGES}/token", "proof")
+    gate.write(f"../common/{CHALLENGES}/token", "proof")
     gate.write(f"{CHALLENGES}/token", "the root's")
     settings = "certificate = gone.pem\nkey = gone.pem\nredirect_to_https = on\n"
-    settings += "[path shop /.well-known]\nroot = shared/.well-known"
+    settings += "[path shop /.well-known]\nroot = common/.well-known"
     gate.start(f"server.listen_tls=127.0.0.1:{free_port()}", config=site("shop", settings))
     assert gate.get(f"/{CHALLENGES}/token", headers=SHOP).text == "proof"
     assert gate.get("/hello.php", headers=SHOP).reason == "site_down"

@@ -148,17 +148,17 @@ Test(resolve, sees_a_change_at_once)
 
 Test(resolve, judges_a_link_by_both_its_names)
 {
-    make_files("www/.git/config www/UP.PHP shared/logo.png shared/.env");
+    make_files("www/.git/config www/UP.PHP common/logo.png common/.env");
     make_link("www/source.txt", "a.php");
     make_link("www/text.php", "a.txt");
     make_link("www/repo", ".git");
     make_link("www/.hidden", "a.txt");
-    make_link("www/shared", "../shared");
-    make_link("www/env.txt", "../shared/.env");
+    make_link("www/shared", "../common");
+    make_link("www/env.txt", "../common/.env");
     cr_assert_eq(mkfifo("www/pipe", 0600), 0);
     configure("");
     expect("/source.txt /text.php /repo/config /.hidden /shared/.env /env.txt /UP.PHP /pipe", "403");
-    expect("/shared/logo.png", "file shared/logo.png");
+    expect("/shared/logo.png", "file common/logo.png");
 }
 
 Test(resolve, deny_holds_for_every_way_in)
