@@ -54,7 +54,7 @@ void limiter_enter(limiter *self, ticket *entry, const route_key *key, const req
     if (!route->max_workers)
         route->max_workers = self->host.traits(self->host.context, entry->pool).max_workers;
     // Accounts fade, so beside older ranks this ticket could overtake its equals.
-    queue_rank_anew(self, now_ms);
+    queue_rank_anew(self, 1, now_ms);
     put_in_rank(queue, entry, shares_enter(self, entry, key, who, now_ms));
     list_append(&queue->arrivals, &entry->node);
     if (!route->waiting++) {
@@ -73,6 +73,7 @@ void limiter_renew(limiter *self, ticket *entry, uint64_t now_ms)
     entry->is_postponed = false;
     entry->arrived_ms = now_ms;
     list_append(&self->queue.arrivals, &entry->node);
+    queue_rank_anew(self, 1, now_ms);
     put_in_rank(&self->queue, entry, shares_rank(self, entry, now_ms));
 }
 
@@ -126,10 +127,10 @@ bool queue_serves_newest_first(const limiter *self, unsigned rank, uint64_t now_
 }
 
 // Accounts change while a ticket waits: the first requests of a flood came with good ranks.
-void queue_rank_anew(limiter *self, uint64_t now_ms)
+void queue_rank_anew(limiter *self, uint64_t shortest_pause_ms, uint64_t now_ms)
 {
     request_queue *queue = &self->queue;
-    if (now_ms - queue->ranked_ms <= queue->arrivals.count / RANKED_PER_MS)
+    if (now_ms - queue->ranked_ms < most(shortest_pause_ms, queue->arrivals.count / RANKED_PER_MS))
         return;
     queue->ranked_ms = now_ms;
     queue->last_rank = 0;

@@ -5,6 +5,7 @@
 #include "limiter/useful_limit.h"
 
 #define REVIEW_EVERY_MS 10
+#define RANK_EVERY_MS 50
 // A long queue is reviewed less often, so that this takes a fixed share of the gate's time.
 #define REVIEWED_PER_MS 400
 #define SHORT_QUEUE 8 // is reviewed at every dispatch
@@ -189,7 +190,7 @@ void waits_review(limiter *self, uint64_t now_ms)
     }
     queue->cpu_backlog_ms = (uint64_t)(cpu_backlog_ms / self->processor.cores);
     queue->reviewed_ms = now_ms;
-    queue_rank_anew(self, now_ms);
+    queue_rank_anew(self, RANK_EVERY_MS, now_ms);
     if (queue->arrivals.count > SHORT_QUEUE && (any_overloaded || now_ms < queue->rush_until_ms))
         send_surplus_to_line(self, any_overloaded, now_ms);
 }
@@ -226,8 +227,11 @@ void waits_refuse_overflow(limiter *self, size_t coming_workers, uint64_t now_ms
             break;
         refuse(self, last, REFUSAL_LEAKY_BUCKET, now_ms);
     }
-    while (self->queue.arrivals.count > most(self->settings.max_queue, coming_workers))
+    while (self->queue.arrivals.count > most(self->settings.max_queue, coming_workers)) {
+        // A flood can fill a short queue within the millisecond in which it was ranked.
+        queue_rank_anew(self, 0, now_ms);
         refuse(self, find_last(self, NULL, now_ms), REFUSAL_QUEUE_FULL, now_ms);
+    }
 }
 
 bool limiter_is_in_the_way(const limiter *self, const ticket *running, uint64_t now_ms)
