@@ -322,11 +322,11 @@ const setting settings_table[] = {
      "The same for cookies. A request with any other cookie bypasses the cache."},
     {CACHE("ignored_headers", PATTERN_LIST, ignored_headers),
      "Referer, Via, X-Forwarded-For, X-Original-Forwarded-For, X-Real-IP, X-Client-IP, True-Client-IP, "
-     "CF-Connecting-IP*, CF-Pseudo-IPv4, CF-Ray, Fastly-Client-IP, Fastly-FF, X-Timer, CloudFront-Viewer-Address, "
-     "X-Sucuri-ClientIP, Incap-Client-IP, X-Azure-ClientIP, X-Azure-SocketIP, X-Azure-Ref, X-Azure-JA4-Fingerprint, "
-     "X-AppGW-Trace-Id, X-Client-Port, CDN-Loop, CDN-RequestId, Max-Forwards, X-Request-ID, X-Request-Start, "
-     "X-Amzn-Trace-Id, X-Amz-Cf-Id, X-Cloud-Trace-Context, X-ARR-LOG-ID, X-Original-URL, X-Varnish, traceparent, "
-     "tracestate", "none", .help =
+     "CF-Connecting-IP*, CF-Pseudo-IPv4, CF-Ray, Fastly-Client-IP, Fastly-FF, X-Timer, Fly-Request-Id, "
+     "CloudFront-Viewer-Address, X-Sucuri-ClientIP, Incap-Client-IP, Incap-Req-Id, X-Azure-ClientIP, "
+     "X-Azure-SocketIP, X-Azure-Ref, X-Azure-JA4-Fingerprint, X-AppGW-Trace-Id, X-Client-Port, CDN-Loop, "
+     "CDN-RequestId, Max-Forwards, X-Request-ID, X-Request-Start, X-Amzn-Trace-Id, X-Amz-Cf-Id, "
+     "X-Cloud-Trace-Context, X-ARR-LOG-ID, X-Original-URL, X-Varnish, traceparent, tracestate", "none", .help =
      "The same for request headers. Any other, except those that every browser sends, gets a copy for each value."},
 
     {ACME("directory", TOKEN, directory), ACME_DEFAULT_DIRECTORY, .help =

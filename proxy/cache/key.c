@@ -60,11 +60,15 @@ static bool has_only_ignored_cookies(const page_cache_config *settings, str cook
 // Whether a trusted proxy gives the client's address in it. Each CDN has a name of its own for that.
 static bool holds_clients_address(const request *req, const header *field)
 {
-    address named;
-    if (!req->client.is_proxied || !address_parse(field->value, &named))
-        return false;
-    named.port = req->client.remote.port;
-    return address_equal(&named, &req->client.remote);
+    for (str rest = field->value; rest.len && req->client.is_proxied;) {
+        address named;
+        if (!address_parse(str_trim(str_cut(&rest, ',')), &named))
+            break;
+        named.port = req->client.remote.port;
+        if (address_equal(&named, &req->client.remote))
+            return true;
+    }
+    return false;
 }
 
 bool key_hides_an_address_in(const request *req, str names)

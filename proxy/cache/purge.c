@@ -90,13 +90,13 @@ size_t cache_purge(page_cache *self, const config *settings, str host, str targe
     host.len -= str_ends(host, STR("."));
     arena memory = {0};
     str url = key_url(&memory, &settings->page_cache, host, start);
-    size_t count;
-    if (!url.len || has_any_of(start, is_prefix ? STR("*^$|\\([{+") : STR("*")))
+    size_t count = 0;
+    if (url.len)
+        count = host.len && !is_prefix ? drop_url(self, url)
+                                       : drop_matching(self, &(url_pattern){host, str_skip(url, host.len), is_prefix});
+    // A URL may hold these bytes too, but if no page has it, it may be a pattern.
+    if (!url.len || (!count && has_any_of(start, STR("*^$|\\([{+"))))
         count = drop_site(self, settings, host);
-    else if (host.len && !is_prefix)
-        count = drop_url(self, url);
-    else
-        count = drop_matching(self, &(url_pattern){host, str_skip(url, host.len), is_prefix});
     arena_free(&memory);
     return count;
 }

@@ -391,6 +391,8 @@ def test_visitors_share_a_copy_however_a_cdn_names_their_address(caching):
     forms = {
         "Fastly-Client-IP": "{}",
         "X-Unheard-Of": "{}:4711",
+        "X-Hops": "{}, 10.0.0.1",
+        "Fly-Request-Id": "id-{}",
         "Forwarded": "for={};proto=https",
         "X-Trace": "id-{}",
         "Referer": "http://{}/",
