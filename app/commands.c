@@ -183,6 +183,6 @@ int command_service(const arguments *given, arena *memory, buf *out)
     else if (strcmp(given->operand, "run") == 0)
         done = os_service_run(serve_as_service, &run, &why);
     else
-        done = fail(&why, "there is no `service %s`; write `service install` or `service uninstall`", given->operand);
+        done = fail(&why, "there is no `service %s`; write install, uninstall or prepare", given->operand);
     return done ? run.exit_code : console_fail(&why);
 }

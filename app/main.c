@@ -27,7 +27,8 @@ static const command commands[] = {
     {"purge", "[URL]", command_remote, "remove one page, all below URL*, or all from the page cache"},
     {"doctor", NULL, command_doctor, "test that phpgate and PHP work on this machine"},
     {"settings", NULL, command_settings, "list every setting with its default"},
-    {"service", "install|uninstall", command_service, "set up or remove the Windows service"},
+    {"service", "install|uninstall", command_service,
+     "set up or remove the Windows service; `prepare` sets up its state_dir"},
 };
 
 static int print_help(void)
