@@ -28,6 +28,7 @@ typedef struct {
     uint64_t modified_ns; // since 1970
     os_file_id id;
     bool has_hard_links;
+    bool is_executable; // by anybody; never on Windows
 } os_file_info;
 
 typedef struct {

@@ -104,7 +104,7 @@ void forwarded_identify(request *req)
     req->client.is_proxied = trusts_headers || req->connection.uses_proxy_protocol;
     req->client.remote = forwarded_client(&req->headers, &req->connection.peer, trusted);
     req->client.https = forwarded_is_https(&req->headers, &req->connection.peer, trusted,
-                                           req->connection.tls || req->connection.tls_at_proxy);
+                                           req->connection.tls_version || req->connection.tls_at_proxy);
     if (trusts_headers && !req->client.https)
         log_unbelieved_https(req);
     // Applications read this header too.

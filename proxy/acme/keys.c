@@ -1,5 +1,7 @@
 #include "proxy/acme/keys.h"
 
+#include "proxy/http/base64.h"
+
 #include <openssl/core_names.h>
 #include <openssl/pem.h>
 #include <openssl/x509v3.h>
@@ -43,8 +45,7 @@ str keys_to_pem(arena *memory, const EVP_PKEY *key)
 
 str keys_base64(arena *memory, str bytes)
 {
-    char *text = arena_alloc(memory, bytes.len / 3 * 4 + 5);
-    EVP_EncodeBlock((unsigned char *)text, (const unsigned char *)bytes.data, (int)bytes.len);
+    char *text = (char *)base64_encode(memory, bytes).data;
     text[strcspn(text, "=")] = '\0';
     for (char *at = strpbrk(text, "+/"); at; at = strpbrk(at, "+/"))
         *at = *at == '+' ? '-' : '_';

@@ -253,7 +253,8 @@ uint64_t request_body_bytes_for_php(const request *req)
 uint64_t request_server_port(const request *req)
 {
     uint64_t port = req->client.https ? 443 : 80;
-    if (req->client.https == req->connection.tls && address_equal(&req->client.remote, &req->connection.peer))
+    if (req->client.https == (req->connection.tls_version != NULL) &&
+        address_equal(&req->client.remote, &req->connection.peer))
         return req->connection.local.port;
     uint64_t named;
     return str_to_number(str_skip(req->authority, req->host.len + 1), &named) ? named : port;

@@ -90,8 +90,9 @@ typedef struct {
 
 // Of the connection that carried a request.
 typedef struct {
-    address peer, local; // with the PROXY protocol, as its header gives them
-    bool tls, on_status_listener;
+    address peer, local;     // with the PROXY protocol, as its header gives them
+    const char *tls_version; // NULL without TLS
+    bool on_status_listener;
     bool uses_proxy_protocol, tls_at_proxy;
 } connection_facts;
 

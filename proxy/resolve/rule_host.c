@@ -268,6 +268,7 @@ rules_run *rule_host_run(rule_host *self, rules_purpose purpose, str path)
                            .is_proxied = req->client.is_proxied,
                            .port = (unsigned)request_server_port(req),
                            .https = req->client.https,
+                           .tls_version = str_from(req->connection.tls_version),
                            .user = credentials_user(&req->headers, state->memory),
                            .is_signed_in = req->client.user.len || req->client.windows_sid.len,
                            .root = state->root.folder,

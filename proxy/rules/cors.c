@@ -1,6 +1,7 @@
 #include "proxy/rules/cors.h"
 
 #include "base/wildcard.h"
+#include "proxy/rules/expand.h"
 #include "proxy/rules/scope.h"
 
 static str asked_header(const rules_run *run, const char *name)
@@ -36,8 +37,7 @@ void cors_check(rules_run *run)
     const rule_entry *module = find_module(run);
     if (!module)
         return;
-    if (!headers_find(&run->tested_headers, STR("Origin")))
-        headers_add(&run->tested_headers, run->memory, STR("Origin"), STR(""));
+    expand_note_header(run, &run->varied_headers, STR("Origin"));
     str origin = asked_header(run, "Origin");
     // Browsers send it with the site's own forms too.
     if (!origin.len || str_equal_nocase(str_after_last(origin, '/'), run->asked.authority))

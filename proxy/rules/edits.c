@@ -221,8 +221,8 @@ static bool varies_by(const header_list *headers, str name)
 
 void rules_add_vary(rules_run *run, header_list *headers)
 {
-    for (size_t i = 0; i < run->tested_headers.count && !headers_find(&run->unset_headers, STR("Vary")); i++) {
-        str name = run->tested_headers.items[i].name;
+    for (size_t i = 0; i < run->varied_headers.count && !headers_find(&run->unset_headers, STR("Vary")); i++) {
+        str name = run->varied_headers.items[i].name;
         header *vary = (header *)headers_find(headers, STR("Vary"));
         if (!vary)
             add(run, headers, STR("Vary"), name);

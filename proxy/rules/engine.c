@@ -65,7 +65,7 @@ static void add_conditionals(rules_run *run, scope outer)
     for (const rule_block *block = outer.block->first; block && run_spend(run, VISIT_STEPS); block = block->next) {
         is_taken &= block->kind == BLOCK_ELSE;
         run->current = block->origin;
-        if (block->test && !is_taken && (is_taken = evaluate_choice(run, block->test)))
+        if (block->test && !is_taken && (is_taken = evaluate_test(run, block->test)))
             add_scope(run, (scope){block, outer.folder, outer.url_bytes}, run->scope_count);
     }
 }

@@ -50,14 +50,15 @@ static int64_t leading_number(str text)
 static bool reads_identity(const rules_run *run, const rule_text *text)
 {
     for (; text; text = text->next) {
-        bool is_header = (text->kind == PART_HEADER || text->kind == PART_UNVARIED_HEADER ||
-                          text->kind == PART_HEADER_OR_ENVIRONMENT) &&
+        bool is_header = (text->kind == PART_HEADER || text->kind == PART_VARIED_HEADER ||
+                          text->kind == PART_UNVARIED_HEADER || text->kind == PART_HEADER_OR_ENVIRONMENT) &&
                          text->argument;
         // A proxy's address is the same for all of its clients.
         bool is_address =
             text->kind == PART_VARIABLE && (text->number == VARIABLE_REMOTE_ADDRESS ||
                                             (text->number == VARIABLE_PEER_ADDRESS && !run->asked.is_proxied));
-        if (is_address ||
+        // A function of a secret is that secret too.
+        if (is_address || (!is_header && reads_identity(run, text->argument)) ||
             (is_header && str_lists(STR("Cookie,Authorization,X-Forwarded-For,X-Real-IP,CF-Connecting-IP"),
                                     text->argument->literal)))
             return true;
@@ -104,8 +105,10 @@ static bool test_file(rules_run *run, test_kind kind, str path)
         run_fail(run, "the rules test too many files");
         return false;
     }
-    bool is_own = kind != TEST_FILLED_FILE && str_equal(path, run->verdict.place.file);
+    bool is_own = kind != TEST_FILLED_FILE && kind != TEST_EXECUTABLE && str_equal(path, run->verdict.place.file);
     os_file_info info = is_own ? (os_file_info){run->verdict.place.kind} : host->look(host->context, path);
+    if (kind == TEST_EXECUTABLE)
+        return info.is_executable;
     if (kind == TEST_FOLDER)
         return info.kind == OS_FILE_DIRECTORY;
     if (kind == TEST_FILE || kind == TEST_FILLED_FILE)
@@ -177,21 +180,23 @@ static bool holds(rules_run *run, const rule_test *test)
 
 bool evaluate_test(rules_run *run, const rule_test *test)
 {
-    size_t tested_count = run->tested_headers.count;
+    size_t tested_count = run->tested_headers.count, varied_count = run->varied_headers.count;
     bool passes = run_spend(run, VISIT_STEPS) && holds(run, test) != test->negated;
-    if (test->adds_no_vary)
+    if (test->adds_no_vary) {
         run->tested_headers.count = tested_count;
+        run->varied_headers.count = varied_count;
+    }
     return passes;
 }
 
-bool evaluate_choice(rules_run *run, const rule_test *test)
+bool evaluate_conditions(rules_run *run, const rule_test *conditions)
 {
-    size_t tested_count = run->tested_headers.count;
-    run->notes_headers = true;
-    bool passes = evaluate_test(run, test);
-    run->notes_headers = false;
-    if (!passes)
-        run->tested_headers.count = tested_count;
+    run->tested_headers.count = 0;
+    run->is_in_conditions = true;
+    bool passes = evaluate_test(run, conditions);
+    run->is_in_conditions = false;
+    for (size_t i = 0; passes && i < run->tested_headers.count; i++)
+        expand_note_header(run, &run->varied_headers, run->tested_headers.items[i].name);
     return passes;
 }
 

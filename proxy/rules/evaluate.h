@@ -5,6 +5,6 @@
 
 // Beyond a limit these end the run, and give false.
 bool evaluate_test(rules_run *run, const rule_test *test);
-// The same for a test that chooses the reply. If it passes, the headers that it has read go into Vary.
-bool evaluate_choice(rules_run *run, const rule_test *test);
+// The same for a rewrite's conditions. If they pass, the headers that they have read go into Vary.
+bool evaluate_conditions(rules_run *run, const rule_test *conditions);
 void evaluate_assignments(rules_run *run, const rule_assignment *assignments);

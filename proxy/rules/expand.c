@@ -1,10 +1,11 @@
 #include "proxy/rules/expand.h"
 
+#include "proxy/http/base64.h"
 #include "proxy/rules/scope.h"
 #include "proxy/rules/text.h"
 #include "proxy/rules/variables.h"
 
-#define MAX_TESTED_HEADERS 32
+#define MAX_NOTED_HEADERS 32
 
 static str group_text(rules_run *run, const pattern_groups *groups, unsigned number)
 {
@@ -44,13 +45,11 @@ static str look_up(rules_run *run, str map, str key)
     return entry ? entry->value : STR("");
 }
 
-// As in Apache, Vary names no header that the request lacks.
-static void note_header(rules_run *run, str name)
+void expand_note_header(rules_run *run, header_list *noted, str name)
 {
-    header_list *tested = &run->tested_headers;
-    if (run->notes_headers && tested->count < MAX_TESTED_HEADERS && !str_equal_nocase(name, STR("Host")) &&
-        !headers_find(tested, name) && headers_find(&run->verdict.headers, name))
-        headers_add(tested, run->memory, text_as_header_name(run->memory, name), STR(""));
+    if (noted->count < MAX_NOTED_HEADERS && !str_equal_nocase(name, STR("Host")) && header_name_is_valid(name) &&
+        !headers_find(noted, name))
+        headers_add(noted, run->memory, text_as_header_name(run->memory, name), STR(""));
 }
 
 const header *expand_variable(rules_run *run, str name)
@@ -74,12 +73,36 @@ static str read_variable(rules_run *run, str name, bool or_systems)
     return or_systems ? run->host->environment(run->host->context, name) : STR("");
 }
 
+static str convert(arena *memory, part_kind how, str text)
+{
+    switch (how) {
+    case PART_ENCODE:
+        return percent_encode(memory, text, STR("-._~"), HEX_UPPER); // in upper case, as IIS does
+    case PART_DECODE:
+        return text_decode(memory, text);
+    case PART_TO_BASE64:
+        return base64_encode(memory, text);
+    case PART_FROM_BASE64:
+        return base64_decode(memory, text);
+    case PART_MD5:
+        return text_digest(memory, text, "MD5");
+    case PART_SHA1:
+        return text_digest(memory, text, "SHA1");
+    default:
+        return text_change_case(memory, text, how == PART_UPPER);
+    }
+}
+
 static str call(rules_run *run, const rule_text *part, str argument)
 {
     const rules_verdict *now = &run->verdict;
     switch (part->kind) {
     case PART_HEADER:
-        note_header(run, argument);
+        if (run->is_in_conditions && headers_find(&now->headers, argument))
+            expand_note_header(run, &run->tested_headers, argument);
+        return joined_header(run, &now->headers, argument);
+    case PART_VARIED_HEADER:
+        expand_note_header(run, &run->varied_headers, argument);
         return joined_header(run, &now->headers, argument);
     case PART_UNVARIED_HEADER:
         return joined_header(run, &now->headers, argument);
@@ -97,14 +120,8 @@ static str call(rules_run *run, const rule_text *part, str argument)
     case PART_MAP:
         return look_up(run, part->literal, argument);
     default:
-        break;
+        return run_may_make_text(run, argument.len) ? convert(run->memory, part->kind, argument) : STR("");
     }
-    if (!run_may_make_text(run, argument.len))
-        return STR("");
-    if (part->kind == PART_ENCODE)
-        return percent_encode(run->memory, argument, STR("-._~"), HEX_UPPER); // in upper case, as IIS does
-    return part->kind == PART_DECODE ? text_decode(run->memory, argument)
-                                     : text_change_case(run->memory, argument, part->kind == PART_UPPER);
 }
 
 str expand_part(rules_run *run, const rule_text *part)

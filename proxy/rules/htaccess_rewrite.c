@@ -49,8 +49,10 @@ static rule_test *read_condition_test(htaccess_reader *in, str source, str patte
         return NULL;
     if (pattern.len == 2 && pattern.data[0] == '-' && expression_file_test(pattern.data[1], &kind))
         return build_test(in->out, kind, subject);
-    if (str_equal(pattern, STR("-U")) || str_equal(pattern, STR("-x")))
-        return BUILD_FAIL(in->out, "the test %.*s is not supported", STR_ARG(pattern));
+    if (str_equal(pattern, STR("-x")))
+        return build_test(in->out, TEST_EXECUTABLE, subject);
+    if (str_equal(pattern, STR("-U")))
+        return BUILD_FAIL(in->out, "the test -U is not supported");
     return read_comparison(in->out, subject, pattern, any_case);
 }
 

@@ -64,6 +64,7 @@ typedef struct {
     bool is_proxied; // the peer is a trusted proxy
     unsigned port;
     bool https;
+    str tls_version;   // such as TLSv1.3; empty unless the gate itself does the TLS
     str user;          // from the Authorization header, not yet verified
     bool is_signed_in; // at a proxy
     str root;

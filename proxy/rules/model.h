@@ -19,8 +19,9 @@ typedef enum {
     PART_UNKNOWN,         // what the gate cannot judge; a request that needs it is refused
     PART_MATCHING_HEADER, // the first whose name matches `pattern`
     // These are functions of `argument`.
-    PART_HEADER,
-    PART_UNVARIED_HEADER, // it is not named in Vary
+    PART_HEADER,          // named in Vary if the request has it, and a rewrite's conditions pass
+    PART_VARIED_HEADER,   // always named in Vary, as in Apache's expressions
+    PART_UNVARIED_HEADER, // never
     PART_REPLY_HEADER,
     PART_ENVIRONMENT,
     PART_SYSTEM_ENVIRONMENT,
@@ -30,6 +31,10 @@ typedef enum {
     PART_UPPER,
     PART_ENCODE,
     PART_DECODE,
+    PART_TO_BASE64,
+    PART_FROM_BASE64,
+    PART_MD5,
+    PART_SHA1,
     PART_MAP,
 } part_kind;
 
@@ -61,6 +66,7 @@ typedef enum {
     TEST_IS_SET,       // `left` names a variable
     TEST_FILE,
     TEST_FILLED_FILE,
+    TEST_EXECUTABLE,
     TEST_FOLDER,
     TEST_EXISTS,
     TEST_LINK,

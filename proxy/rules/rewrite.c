@@ -24,7 +24,7 @@ static bool rule_matches(rules_run *run, const rule_entry *entry, str subject)
     if (run->asked.purpose == RULES_ACCESS && rule->action == REWRITE_REFUSE && rule->status < 400)
         return false;
     return run_match(run, rule->pattern, subject, &run->rule_groups) != rule->negated &&
-           (!rule->conditions || evaluate_choice(run, rule->conditions)) && !run->is_decided;
+           (!rule->conditions || evaluate_conditions(run, rule->conditions)) && !run->is_decided;
 }
 
 // A ? that came in as %3F must not start a query, which would cut off what the rule appends.

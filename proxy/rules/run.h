@@ -31,10 +31,11 @@ struct rules_run {
     const rules_reply *reply; // while it is being edited
 
     header_list cookies;        // from the flag CO, by their names
-    header_list tested_headers; // that have had a part in choosing the reply; without values
-    bool notes_headers;         // in `tested_headers`
-    header_list unset_headers;  // of the reply; without values
-    str client_name;            // with no data until it has been asked for
+    header_list varied_headers; // that have had a part in choosing the reply; without values
+    header_list tested_headers; // by a rewrite's conditions; they join those if the conditions pass
+    bool is_in_conditions;
+    header_list unset_headers; // of the reply; without values
+    str client_name;           // with no data until it has been asked for
     unsigned forward_name_count;
 
     pattern_groups rule_groups, condition_groups;

@@ -13,7 +13,7 @@ static bool read_parts(reader *in, str rest, const rule_text **text);
 rule_text *template_call(builder *out, str name, const rule_text *argument)
 {
     static const word_meaning functions[] = {
-        {"http,req", PART_HEADER},
+        {"http,req", PART_VARIED_HEADER},
         {"req_novary", PART_UNVARIED_HEADER},
         {"resp", PART_REPLY_HEADER},
         {"reqenv,v,ssl,note", PART_ENVIRONMENT},
@@ -23,6 +23,10 @@ rule_text *template_call(builder *out, str name, const rule_text *argument)
         {"toupper", PART_UPPER},
         {"escape", PART_ENCODE},
         {"unescape", PART_DECODE},
+        {"base64", PART_TO_BASE64},
+        {"unbase64", PART_FROM_BASE64},
+        {"md5", PART_MD5},
+        {"sha1", PART_SHA1},
         {0},
     };
     part_kind kind = (part_kind)text_meaning(functions, name, PART_MAP);
@@ -42,6 +46,8 @@ static rule_text *read_apache_reference(reader *in, str inside)
     // In a folder's rules, a look ahead finds what is already known.
     if (str_starts_nocase(inside, STR("LA-U:")) || str_starts_nocase(inside, STR("LA-F:")))
         inside = str_skip(inside, 5);
+    if (str_equal_nocase(inside, STR("SSL:SSL_PROTOCOL")))
+        return build_variable(in->out, VARIABLE_TLS_VERSION);
     if (str_has(inside, ':')) {
         str name = str_cut(&inside, ':');
         const rule_text *argument;
@@ -128,7 +134,10 @@ static rule_text *read_apache_part(reader *in, str *rest)
         return group(in->out, !is_rewrite || mark == '%', after.data[0]);
     } else if (mark == '%' && in->syntax != TEMPLATE_GROUPS && text_take_braces(&after, &inside)) {
         *rest = after;
-        return read_apache_reference(in, inside);
+        rule_text *part = read_apache_reference(in, inside);
+        if (part && (part->kind == PART_HEADER || part->kind == PART_VARIED_HEADER))
+            part->kind = is_rewrite ? PART_HEADER : PART_VARIED_HEADER;
+        return part;
     } else if (mark == '$' && is_rewrite && text_take_braces(&after, &inside) && str_has(inside, ':')) {
         *rest = after;
         fail(&in->out->why, "it uses a RewriteMap, which only Apache's own configuration can define");

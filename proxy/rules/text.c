@@ -1,5 +1,9 @@
 #include "proxy/rules/text.h"
 
+#include "base/buf.h"
+
+#include <openssl/evp.h>
+
 str text_encode(arena *memory, str text, str kept)
 {
     return percent_encode(memory, text, kept, HEX_LOWER);
@@ -25,6 +29,17 @@ str text_replace_byte(arena *memory, str text, char from, char to)
     for (size_t i = 0; i < text.len; i++)
         out[i] = (char)(text.data[i] == from ? to : text.data[i]);
     return (str){out, text.len};
+}
+
+str text_digest(arena *memory, str text, const char *algorithm)
+{
+    unsigned char digest[EVP_MAX_MD_SIZE];
+    size_t count = 0;
+    EVP_Q_digest(NULL, algorithm, NULL, text.data, text.len, digest, &count);
+    buf digits = {0};
+    for (size_t i = 0; i < count; i++)
+        buf_add_format(&digits, "%02x", digest[i]);
+    return arena_take(memory, &digits);
 }
 
 str text_change_case(arena *memory, str text, bool upper)

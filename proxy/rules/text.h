@@ -11,6 +11,8 @@ str text_encode(arena *memory, str text, str kept);
 str text_decode(arena *memory, str text);
 str text_replace_byte(arena *memory, str text, char from, char to);
 str text_change_case(arena *memory, str text, bool upper);
+// In hexadecimal. `algorithm` is one of OpenSSL's names.
+str text_digest(arena *memory, str text, const char *algorithm);
 // ACCEPT-LANGUAGE becomes Accept-Language.
 str text_as_header_name(arena *memory, str name);
 // Removes a ! from the start, and tells whether there was one.

@@ -65,6 +65,11 @@ static str marked_query(rules_run *run)
     return run->verdict.query.len ? run_join(run, STR("?"), run->verdict.query) : STR("");
 }
 
+static str protocol_number(str protocol)
+{
+    return str_starts(protocol, STR("HTTP/2")) ? STR("2000") : str_ends(protocol, STR("0")) ? STR("1000") : STR("1001");
+}
+
 str variables_read(rules_run *run, rule_variable variable)
 {
     const rules_request *asked = &run->asked;
@@ -81,6 +86,8 @@ str variables_read(rules_run *run, rule_variable variable)
     case VARIABLE_MARKED_QUERY:   return marked_query(run);
     case VARIABLE_METHOD:         return asked->method;
     case VARIABLE_PROTOCOL:       return asked->protocol;
+    case VARIABLE_PROTOCOL_NUMBER: return protocol_number(asked->protocol);
+    case VARIABLE_TLS_VERSION:    return asked->tls_version;
     case VARIABLE_SCHEME:         return asked->https ? STR("https") : STR("http");
     case VARIABLE_HTTPS:          return asked->https ? STR("on") : STR("off");
     case VARIABLE_HTTPS_DIGIT:    return asked->https ? STR("1") : STR("0");

@@ -209,7 +209,7 @@ request *client_new_request(client *self, const request_transport *transport, vo
     request *req = request_new(&clients_host()->service, clients_settings(), transport, transport_data);
     req->connection = (connection_facts){.peer = self->peer,
                                          .local = self->local,
-                                         .tls = self->tls != NULL,
+                                         .tls_version = self->tls ? tls_version(self->tls) : NULL,
                                          .on_status_listener = self->kind == LISTENER_STATUS,
                                          .uses_proxy_protocol = self->uses_proxy_protocol,
                                          .tls_at_proxy = self->tls_at_proxy};

@@ -315,6 +315,11 @@ size_t tls_held_bytes(const tls_session *session)
     return SESSION_BYTES + (is_inside_record ? RECORD_BYTES : 0);
 }
 
+const char *tls_version(const tls_session *session)
+{
+    return SSL_get_version(session->ssl);
+}
+
 bool tls_chose_http2(const tls_session *session)
 {
     const unsigned char *name;

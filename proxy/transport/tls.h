@@ -33,5 +33,6 @@ bool tls_encrypt(tls_session *session, const str *parts, size_t count, buf *wire
 void tls_say_goodbye(tls_session *session, buf *wire);
 // About how much heap OpenSSL holds for it.
 size_t tls_held_bytes(const tls_session *session);
-// Ask only once something has been decrypted.
+// Ask these only once something has been decrypted.
+const char *tls_version(const tls_session *session);
 bool tls_chose_http2(const tls_session *session);

@@ -87,7 +87,7 @@ bool tunnel_reserve(tunnel_set *set, request *req)
     uint64_t hash = table_hash(remote->family, (str){(const char *)remote->ip, NETWORK_BYTES});
     tunnel_owner *owner = TABLE_FIND(&set->owners, hash, tunnel_owner, node);
     uint64_t max_count = req->settings->server.max_client_websockets;
-    uint64_t bytes = req->connection.tls ? TLS_BYTES : PLAIN_BYTES;
+    uint64_t bytes = req->connection.tls_version ? TLS_BYTES : PLAIN_BYTES;
     if (owner && max_count && owner->count >= max_count)
         return refuse(req, OUTCOME_CLIENT_WEBSOCKETS,
                       "it has server.max_client_websockets open; if it is a proxy, list it in server.trusted_proxies");

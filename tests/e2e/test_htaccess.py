@@ -6,7 +6,7 @@ import os
 import time
 
 import pytest
-from harness import wait_until
+from harness import Connection, free_port, make_certificate, wait_until
 
 SCRIPT = "<?php echo json_encode($_SERVER);"
 RULES_ALONE = "site.front_controller=off"
@@ -275,6 +275,24 @@ def test_a_tested_header_is_named_in_vary_and_does_not_keep_a_page_from_the_cach
     gate.start("site.page_cache=1m", "server.trusted_proxies=127.0.0.1")
     first, second = (gate.get("/fresh.php", headers={"X-Forwarded-For": f"192.0.2.{last}"}) for last in (1, 2))
     assert first.body == second.body and "X-Forwarded-For" in second.headers["Vary"]
+
+
+def test_rules_see_the_version_of_tls(gate):
+    port, certificate = free_port(), make_certificate(gate.scratch)
+    rules = "RewriteEngine On\nRewriteCond %{SSL:SSL_PROTOCOL} =TLSv1.3\nRewriteRule ^a - [G]\n"
+    lay_out(gate, rules + "Require expr -n %{SSL_PROTOCOL}", "a.txt", "b.txt")
+    gate.start(
+        f"server.listen_tls=127.0.0.1:{port}", f"site.certificate={certificate.path}", f"site.key={certificate.key}"
+    )
+    with Connection(port, tls=certificate.client_context()) as secure:
+        assert [secure.request("GET", target).status for target in ("/a.txt", "/b.txt")] == [410, 200]
+    assert statuses(gate, "/b.txt") == [403]
+
+
+def test_a_condition_sees_whether_a_file_is_executable(gate):
+    lay_out(gate, "RewriteEngine On\nRewriteCond %{REQUEST_FILENAME} -x\nRewriteRule ^ - [G]", "a.txt", "b.txt")
+    (gate.root / "b.txt").chmod(0o755)
+    assert statuses(gate.start(), "/a.txt", "/b.txt") == [200, 410]
 
 
 def test_iffile_follows_its_file(gate):

@@ -101,7 +101,7 @@ Test(rules_access, expressions)
         {IF("toupper(unescape(%{QUERY_STRING})) == 'A B' && escape('a b') == 'a%20b'"), "/x?a%20b", "403 at 2"},
         {IF("true &&"), "/x", "403 at 1"},
         {IF("%{NO_SUCH} == ''"), "/x", "403 at 1"},
-        {IF("md5('a') == ''"), "/x", "403 at 1"},
+        {IF("ldap('a') == ''"), "/x", "403 at 1"},
     };
     CHECK_CASES(RULES_HTACCESS, view_origin, cases);
 }
@@ -188,6 +188,7 @@ Test(rules_access, a_test_that_a_stranger_would_fail_marks_the_visitor_as_known)
         {"Require ip 10", "/a.txt\nclient: 10.0.0.1", "known"},
         {"Deny from 10", "/a.txt", "stranger"},
         {"SetEnvIf Cookie staff=1 in", "/a.txt\nCookie: staff=1", "known"},
+        {"Require expr md5(%{HTTP_COOKIE}) =~ /^0cc175b9/", "/a.txt\nCookie: a", "known"},
         {"SetEnvIf Authorization (.*) COPY=$1", "/a.txt\nAuthorization: x", "stranger"},
     };
     CHECK_CASES(RULES_HTACCESS, view_is_known, cases);

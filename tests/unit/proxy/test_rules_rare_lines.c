@@ -37,7 +37,7 @@ Test(rules_rare_lines, what_cannot_be_judged_refuses_only_what_depends_on_it)
         {ON "RewriteCond %{REQUEST_URI} -U\nRewriteRule ^a - [F]\nRewriteRule ^m ${map:a}", "/a.txt", "403"},
         {NULL, "/m", "403"},
         {NULL, "/b.txt", "/b.txt"},
-        {"SetEnvIfExpr \"md5('a') == 'b'\" BAD\n<Files a.txt>\nDeny from env=BAD\n</Files>", "/a.txt", "403"},
+        {"SetEnvIfExpr \"ldap('a') == 'b'\" BAD\n<Files a.txt>\nDeny from env=BAD\n</Files>", "/a.txt", "403"},
         {NULL, "/b.txt", "/b.txt"},
         {ON "<Files a>\nRewriteCond a b\nRewriteRule ^ - [X]\n</Files>\nRewriteRule ^b - [F]", "/b.txt", "403"},
         {"Require ldap-group x\nRequire ip 10", "/x", "403"},
@@ -63,6 +63,11 @@ Test(rules_rare_lines, sections_expressions_and_directives)
         {"Require expr %{HTTP_REFERER} -strmatch '*://%{tolower:%{HTTP_HOST}}/*'", "/x\nReferer: http://site.test/a",
          "/x"},
         {NULL, "/x\nReferer: http://other.test/a", "403"},
+        {"Require expr md5('a') == '0cc175b9c0f1b6a831c399e269772661' && sha1('a') =~ /^86f7e437.{24}377667b8$/", "/x",
+         "/x"},
+        {"Require expr base64(%{QUERY_STRING}) == 'YWI=' && unbase64(req('A')) == 'a'", "/x?ab\nA: YQ==", "/x?ab"},
+        {NULL, "/x?ab\nA: ?", "403"},
+        {"Require expr %{SERVER_PROTOCOL_VERSION} -eq 1001 && -z %{SSL_PROTOCOL}", "/x", "/x"},
         {"Require expr %{REQUEST_URI} -fnmatch '/*.txt'", "/sub/a.txt", "403"},
         {"Require expr %{CONN_REMOTE_ADDR} -ipmatch '10.0.0.0/8'", "/x\nproxy: 10.0.0.1", "/x"},
         {"SSLRequire %{HTTP_HOST} eq \"other.test\"", "/x\nhttps: on", "403"},
@@ -95,6 +100,14 @@ Test(rules_rare_lines, cookies_and_vary)
          "/a.txt\nAccept: webp\nA: 1\nB: 1", "Vary=Accept, A"},
         {NULL, "/a.txt\nAccept: webp", ""},
         {"<If \"req('A') == '1'\">\nHeader append Vary a\n</If>", "/a.txt\nA: 1", "Vary=a"},
+        // An expression names its headers even if it fails, or the request lacks them.
+        {NULL, "/a.txt", "Vary=A"},
+        {"Header set B 1 \"expr=%{HTTP:Origin} == 'a' || req_novary('C') == 'a'\"", "/a.txt\nOrigin: b", "Vary=Origin"},
+        {"Header set B \"expr=%{HTTP:A}\"", "/a.txt\nA: 1", "B=1|Vary=A"},
+        {"Require expr %{HTTP_USER_AGENT} !~ /bad/ && -z req(%{QUERY_STRING})", "/a.txt?a:b", "Vary=User-Agent"},
+        {ON
+         "RewriteCond expr \"-z req('A')\" [NV]\nRewriteCond expr \"%{HTTP_ACCEPT} =~ /webp/\"\nRewriteRule ^a b.txt",
+         "/a.txt", "Vary=Accept"},
     };
     CHECK_CASES(RULES_HTACCESS, view_reply, cases);
 }
