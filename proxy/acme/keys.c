@@ -1,6 +1,6 @@
 #include "proxy/acme/keys.h"
 
-#include "proxy/http/base64.h"
+#include "base/base64.h"
 
 #include <openssl/core_names.h>
 #include <openssl/pem.h>

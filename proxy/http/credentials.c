@@ -1,7 +1,7 @@
 #include "proxy/http/credentials.h"
 
+#include "base/base64.h"
 #include "base/buf.h"
-#include "proxy/http/base64.h"
 
 #define MAX_CREDENTIALS_BYTES 768
 

@@ -1,6 +1,6 @@
 #include "proxy/rules/expand.h"
 
-#include "proxy/http/base64.h"
+#include "base/base64.h"
 #include "proxy/rules/scope.h"
 #include "proxy/rules/text.h"
 #include "proxy/rules/variables.h"
