@@ -83,6 +83,13 @@ static str without_wildcard(str target)
     return str_without_end(target, str_ends(target, STR(".*")) ? STR(".*") : STR("*"));
 }
 
+// Ordinary URLs hold brackets and plus signs, so those alone count only before a wildcard.
+static bool looks_like_pattern(str start, bool is_prefix)
+{
+    return has_any_of(start, is_prefix ? STR("*^$|\\([{+") : STR("*^|\\")) || str_ends(start, STR("$")) ||
+           str_contains_nocase(start, STR(".+")) || str_contains_nocase(start, STR("]+"));
+}
+
 size_t cache_purge(page_cache *self, const config *settings, str host, str target)
 {
     str start = without_wildcard(target);
@@ -94,8 +101,7 @@ size_t cache_purge(page_cache *self, const config *settings, str host, str targe
     if (url.len)
         count = host.len && !is_prefix ? drop_url(self, url)
                                        : drop_matching(self, &(url_pattern){host, str_skip(url, host.len), is_prefix});
-    // A URL may hold these bytes too, but if no page has it, it may be a pattern.
-    if (!url.len || (!count && has_any_of(start, STR("*^$|\\([{+"))))
+    if (!url.len || (!count && looks_like_pattern(start, is_prefix)))
         count = drop_site(self, settings, host);
     arena_free(&memory);
     return count;
