@@ -4,4 +4,4 @@ else()
     set(system Threads::Threads m)
 endif()
 
-phpgate_library(base SOURCES *.c os/*.c os/${OS_FOLDER}/*.c LINKS deps::libevent deps::curl OpenSSL::Crypto ${system})
+phpgate_library(base SOURCES *.c os/*.c os/${OS_FOLDER}/*.c LINKS deps::libevent deps::curl ${system})

@@ -1,7 +1,5 @@
 #include "proxy/acme/keys.h"
 
-#include "base/base64.h"
-
 #include <openssl/core_names.h>
 #include <openssl/pem.h>
 #include <openssl/x509v3.h>
@@ -45,7 +43,8 @@ str keys_to_pem(arena *memory, const EVP_PKEY *key)
 
 str keys_base64(arena *memory, str bytes)
 {
-    char *text = (char *)base64_encode(memory, bytes).data;
+    char *text = arena_alloc(memory, bytes.len / 3 * 4 + 5);
+    EVP_EncodeBlock((unsigned char *)text, (const unsigned char *)bytes.data, (int)bytes.len);
     text[strcspn(text, "=")] = '\0';
     for (char *at = strpbrk(text, "+/"); at; at = strpbrk(at, "+/"))
         *at = *at == '+' ? '-' : '_';

@@ -1,7 +1,8 @@
 #include "proxy/http/credentials.h"
 
-#include "base/base64.h"
 #include "base/buf.h"
+
+#include <openssl/evp.h>
 
 #define MAX_CREDENTIALS_BYTES 768
 
@@ -9,7 +10,14 @@ str credentials_basic(const header_list *headers, arena *memory)
 {
     str encoded = headers_value(headers, STR("Authorization"));
     bool is_basic = str_equal_nocase(str_cut(&encoded, ' '), STR("Basic"));
-    str credentials = is_basic ? base64_decode(memory, str_trim(encoded)) : STR("");
+    encoded = str_trim(encoded);
+    if (!is_basic || !encoded.len)
+        return STR("");
+    unsigned char *decoded = arena_alloc(memory, encoded.len + 1);
+    int length = EVP_DecodeBlock(decoded, (const unsigned char *)encoded.data, (int)encoded.len);
+    // OpenSSL counts the padding.
+    length -= str_ends(encoded, STR("=")) + str_ends(encoded, STR("=="));
+    str credentials = {(const char *)decoded, length > 0 ? (size_t)length : 0};
     return str_has(credentials, ':') ? credentials : STR("");
 }
 

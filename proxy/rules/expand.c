@@ -1,6 +1,5 @@
 #include "proxy/rules/expand.h"
 
-#include "base/base64.h"
 #include "proxy/rules/scope.h"
 #include "proxy/rules/text.h"
 #include "proxy/rules/variables.h"
@@ -81,9 +80,9 @@ static str convert(arena *memory, part_kind how, str text)
     case PART_DECODE:
         return text_decode(memory, text);
     case PART_TO_BASE64:
-        return base64_encode(memory, text);
+        return text_to_base64(memory, text);
     case PART_FROM_BASE64:
-        return base64_decode(memory, text);
+        return text_from_base64(memory, text);
     case PART_MD5:
         return text_digest(memory, text, "MD5");
     case PART_SHA1:

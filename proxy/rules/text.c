@@ -2,6 +2,7 @@
 
 #include "base/buf.h"
 
+#include <apr_base64.h>
 #include <openssl/evp.h>
 
 str text_encode(arena *memory, str text, str kept)
@@ -29,6 +30,21 @@ str text_replace_byte(arena *memory, str text, char from, char to)
     for (size_t i = 0; i < text.len; i++)
         out[i] = (char)(text.data[i] == from ? to : text.data[i]);
     return (str){out, text.len};
+}
+
+str text_to_base64(arena *memory, str text)
+{
+    char *out = arena_alloc(memory, (size_t)apr_base64_encode_len((int)text.len));
+    apr_base64_encode(out, text.data, (int)text.len);
+    return str_from(out);
+}
+
+str text_from_base64(arena *memory, str text)
+{
+    const char *source = arena_copy(memory, text).data;
+    char *out = arena_alloc(memory, (size_t)apr_base64_decode_len(source));
+    apr_base64_decode(out, source);
+    return str_from(out);
 }
 
 str text_digest(arena *memory, str text, const char *algorithm)

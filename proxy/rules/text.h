@@ -11,6 +11,9 @@ str text_encode(arena *memory, str text, str kept);
 str text_decode(arena *memory, str text);
 str text_replace_byte(arena *memory, str text, char from, char to);
 str text_change_case(arena *memory, str text, bool upper);
+str text_to_base64(arena *memory, str text);
+// As in Apache, padding is not needed, and the result ends at a stray byte or a NUL.
+str text_from_base64(arena *memory, str text);
 // In hexadecimal. `algorithm` is one of OpenSSL's names.
 str text_digest(arena *memory, str text, const char *algorithm);
 // ACCEPT-LANGUAGE becomes Accept-Language.
