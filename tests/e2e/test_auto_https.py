@@ -45,11 +45,6 @@ def ordered_hosts(https):
     return [call.payload["identifiers"][0]["value"] for call in https.relay.calls_to("order-plz")]
 
 
-def placed_orders(https):
-    """Not counting the requests that are repeated for a refused nonce."""
-    return {call.path for call in https.relay.calls_to("authZ")}
-
-
 def test_a_guarded_site_gets_a_certificate_and_keeps_it_without_the_authority(gate, https):
     gate.write(".htaccess", "Require all denied\n")
     guards = "maintenance = on\n[path shop /]\nallow = 192.0.2.7\nredirect = https://other.test/\n"
@@ -209,7 +204,7 @@ def test_a_refusal_for_a_rate_does_not_cost_an_order(gate, https, step):
     https.relay.faults.clear()
     https.end_pause()
     https.wait_for_certificate()
-    assert len(placed_orders(https)) == 1
+    assert len(https.relay.placed_orders) == 1
 
 
 def test_a_certificate_that_cannot_be_stored_is_not_issued_again(gate, https):
@@ -220,7 +215,7 @@ def test_a_certificate_that_cannot_be_stored_is_not_issued_again(gate, https):
     obstacle.rmdir()
     https.end_pause()
     https.wait_for_certificate()
-    assert len(placed_orders(https)) == 1
+    assert len(https.relay.placed_orders) == 1
     assert not list(https.store.glob("*.order"))
 
 
@@ -233,7 +228,7 @@ def test_an_order_that_leads_nowhere_is_given_up_after_two_days(gate, https):
     os.utime(https.store / f"host-{HOST}.order", (0, time.time() - 49 * 3600))
     https.end_pause()
     https.wait_for_certificate()
-    assert len(placed_orders(https)) == 2
+    assert len(https.relay.placed_orders) == 2
 
 
 def test_a_name_gets_its_certificate_once_it_leads_to_the_gate(gate, https):

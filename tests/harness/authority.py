@@ -97,6 +97,7 @@ class Relay:
         self.port = free_port()
         self.directory = f"https://127.0.0.1:{self.port}/dir"
         self.calls: list[Call] = []
+        self.placed_orders: list[str] = []  # the URLs of those that pebble has accepted
         self.faults: dict[str, Callable[[Call], Answer | None]] = {}
         self._trust = pebble.certificate.client_context()
         server = ThreadingHTTPServer(("127.0.0.1", self.port), self._handler())
@@ -119,6 +120,8 @@ class Relay:
             reply = upstream.getresponse()
             headers = {name: reply.headers[name] for name in ("Location", "Replay-Nonce") if name in reply.headers}
             answer = Answer(reply.status, reply.read(), headers)
+            if request.path == "/order-plz" and reply.status == 201:
+                self.placed_orders.append(headers["Location"])
             if request.path == "/dir":
                 advice = {"renewalInfo": f"https://127.0.0.1:{self.port}/advice"}
                 answer.body = json.dumps(json.loads(answer.body) | advice).encode()
