@@ -46,8 +46,10 @@ def test_a_reload_touches_only_what_it_changes_and_a_recycle_restarts_all(gate):
     def settings(**commands):
         return "".join(f"[program {name}]\ncommand = sleep {rest}\n" for name, rest in commands.items())
 
-    gate.start(config=settings(same=600, changed=600, dropped=600, counted="600\ncount = 3"))
+    # One copy at first: of several that start together, the status gives whichever pid is known first.
+    gate.start(config=settings(same=600, changed=600, dropped=600, counted=600))
     before = {name: running_pid(gate, name) for name in ("same", "changed", "dropped", "counted")}
+    assert gate.reload(settings(same=600, changed=600, dropped=600, counted="600\ncount = 3")).returncode == 0
     wait_for_program(gate, "counted", lambda row: row["running"] == 3)
     assert gate.reload(settings(same="600\nstop_timeout = 5s", changed=601, counted=600, added=600)).returncode == 0
     running_pid(gate, "changed", other_than=before["changed"])
