@@ -87,7 +87,7 @@ static void plan_restart(program_copy *self, const char *how)
     if (self->state > COPY_RUNNING)
         return;
     char when[64];
-    snprintf(when, sizeof when, "; it starts again in %.1f s", (double)pause_ms / 1000);
+    snprintf(when, sizeof when, "; it starts again in %.2f s", (double)pause_ms / 1000);
     tell(self, strcmp(how, CLEAN_EXIT) == 0 ? LOG_LEVEL_INFO : LOG_LEVEL_WARNING, how, when);
 }
 

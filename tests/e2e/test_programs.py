@@ -36,8 +36,8 @@ def test_failures_are_followed_by_growing_pauses_and_leave_the_site_up(gate):
     wait_for_program(gate, "bad", lambda row: row["failures"] >= 4)
     gate.wait_for_log(r"(program bad exited[^$]*?){4}")
     pauses = [float(s) for s in re.findall(r"bad exited with code 3; it starts again in (\S+) s", gate.error_log())]
-    # Each is double the last, less up to a quarter of jitter. The log rounds to tenths, so 150 ms reads 0.1.
-    assert pauses[0] == 0.1 and pauses[1] in (0.1, 0.2) and pauses[2] in (0.3, 0.4) and pauses[3] in (0.6, 0.7, 0.8)
+    # Each is double the last, less up to a quarter of jitter.
+    assert 0.07 <= pauses[0] <= 0.1 and 0.15 <= pauses[1] <= 0.2 and 0.3 <= pauses[2] <= 0.4 and 0.6 <= pauses[3] <= 0.8
     assert "no-such-tool is not on PATH" in program(gate, "absent")["last_end"]
     assert gate.get("/hello.php").status == 200
 
