@@ -219,6 +219,11 @@ void loop_quit(void)
     loop.quitting = true;
 }
 
+bool loop_is_running(void)
+{
+    return loop.running;
+}
+
 void loop_close(void)
 {
     allow_posts(false);

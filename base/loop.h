@@ -11,6 +11,7 @@ bool loop_open(failure *why);
 // Returns after loop_quit.
 void loop_run(void);
 void loop_quit(void);
+bool loop_is_running(void);
 // Runs what is still deferred and frees the loop. Timers and watches must have been freed.
 void loop_close(void);
 

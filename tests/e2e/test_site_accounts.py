@@ -5,7 +5,9 @@ import os
 import pwd
 import re
 import shutil
+import signal
 import subprocess
+import threading
 import time
 from pathlib import Path
 
@@ -295,6 +297,19 @@ def test_its_workers_are_measured_paused_and_stopped(gate, games, news, binary):
     endless = gate.hold("/slow", **as_games)
     assert endless.client.reply().status == 504
     wait_until(lambda: not processes.is_running(endless.pid), "the worker to end")
+
+
+def test_its_php_has_ended_when_the_gate_exits(gate, games):
+    host(gate, games.config)
+    worker = int(games.run(PID))
+    keeper = processes.parent_of(processes.parent_of(worker))
+    assert processes.name(keeper) == "gate-keeper"
+    # The gate may not signal another account's PHP, so it depends on the keeper, which is made late here.
+    os.kill(keeper, signal.SIGSTOP)
+    threading.Timer(1, os.kill, (keeper, signal.SIGCONT)).start()
+    gate.ask_to_stop()
+    wait_until(lambda: gate.process.poll() is not None, "the gate to exit")
+    assert not processes.is_running(worker)
 
 
 def test_its_php_ends_with_a_gate_that_is_killed(gate, games):

@@ -28,6 +28,7 @@
 #define PIPE_BYTES (64 * KIB)
 #define RUN_OUTPUT_BYTES MIB
 #define QUOTED_BYTES 400
+#define EXIT_PATIENCE_MS 5000
 #define SOCKET_NAME "/php.sock"
 
 const bool os_php_forks = true;
@@ -215,7 +216,8 @@ void os_child_stop(os_child *child)
     list_remove(&child->among_foreign);
     loop_watch_free(child->news_watch);
     loop_watch_free(child->output_watch);
-    leash_stop(&child->kept);
+    // Once the loop has ended the gate is about to exit, and must leave nothing running.
+    leash_stop(&child->kept, loop_is_running() ? 0 : EXIT_PATIENCE_MS);
     loop_defer(&child->later, free, child);
 }
 
@@ -254,7 +256,7 @@ bool os_child_run(const os_child_spec *spec, unsigned timeout_ms, buf *output, f
     if (!kept.ended)
         snprintf(kept.how, sizeof kept.how, "did not finish within %g s", timeout_ms / 1000.0);
     bool succeeded = kept.succeeded || fail_quoting(why, spec->arguments[0], kept.how, buf_view(output));
-    leash_stop(&kept);
+    leash_stop(&kept, 0);
     return succeeded;
 }
 

@@ -1,12 +1,14 @@
 #include "base/os/posix/leash.h"
 
 #include "base/number.h"
+#include "base/os/clock.h"
 #include "base/os/file.h"
 #include "base/os/posix/agents.h"
 #include "base/os/posix/starter_link.h"
 
 #include <errno.h>
 #include <fcntl.h>
+#include <poll.h>
 #include <signal.h>
 #include <string.h>
 #include <sys/mman.h>
@@ -116,13 +118,18 @@ void leash_listen(leash *self)
     }
 }
 
-void leash_stop(leash *self)
+void leash_stop(leash *self, unsigned patience_ms)
 {
-    // The keeper will do it too, but a gate that is about to exit should leave nothing running.
+    // This is quicker than the keeper, but only the keeper reaches another account's processes.
     leash_listen(self);
     if (self->pid)
         kill(-self->pid, SIGKILL);
     message_send(self->socket, &(message){ORDER_STOP}, -1);
+    uint64_t deadline_ms = os_monotonic_ms() + patience_ms;
+    while (!self->ended && os_monotonic_ms() < deadline_ms) {
+        poll(&(struct pollfd){self->socket, POLLIN}, 1, (int)excess(deadline_ms, os_monotonic_ms()));
+        leash_listen(self);
+    }
     close(self->socket);
     close(self->output);
 }

@@ -19,8 +19,8 @@ typedef struct {
 bool leash_start(leash *self, const os_child_spec *spec, const char *folders, failure *why);
 // Takes in whatever the keeper has sent so far.
 void leash_listen(leash *self);
-// Kills the child's group and closes both descriptors.
-void leash_stop(leash *self);
+// Kills the child's group, waits for at most `patience_ms` until it has gone, and closes both descriptors.
+void leash_stop(leash *self, unsigned patience_ms);
 
 // Takes the limit that the gate was started with, from which the children's derives.
 void leash_note_descriptor_limit(uint64_t limit);
