@@ -29,6 +29,11 @@ rule_text *template_call(builder *out, str name, const rule_text *argument)
         {"sha1", PART_SHA1},
         {0},
     };
+    // mod_ssl answers for the server's own variables too.
+    bool may_name_variable = str_equal_nocase(name, STR("ssl")) && argument && argument->kind == PART_LITERAL;
+    rule_text *variable = may_name_variable && !argument->next ? build_named_variable(out, argument->literal) : NULL;
+    if (variable)
+        return variable;
     part_kind kind = (part_kind)text_meaning(functions, name, PART_MAP);
     if (kind != PART_MAP)
         return build_part(out, (rule_text){.kind = kind, .argument = argument});
@@ -46,8 +51,6 @@ static rule_text *read_apache_reference(reader *in, str inside)
     // In a folder's rules, a look ahead finds what is already known.
     if (str_starts_nocase(inside, STR("LA-U:")) || str_starts_nocase(inside, STR("LA-F:")))
         inside = str_skip(inside, 5);
-    if (str_equal_nocase(inside, STR("SSL:SSL_PROTOCOL")))
-        return build_variable(in->out, VARIABLE_TLS_VERSION);
     if (str_has(inside, ':')) {
         str name = str_cut(&inside, ':');
         const rule_text *argument;
@@ -116,7 +119,7 @@ static rule_text *read_header_part(reader *in, str *rest)
     }
     if (text_take_braces(&after, &name) && (str_starts(after, STR("e")) || str_starts(after, STR("s")))) {
         *rest = str_skip(after, 1);
-        return build_call(in->out, PART_ENVIRONMENT, name);
+        return template_call(in->out, after.data[0] == 's' ? STR("ssl") : STR("reqenv"), build_literal(in->out, name));
     }
     return BUILD_FAIL(in->out, "of a header's formats, only %%{NAME}e and %%%% are supported");
 }

@@ -280,12 +280,14 @@ def test_a_tested_header_is_named_in_vary_and_does_not_keep_a_page_from_the_cach
 def test_rules_see_the_version_of_tls(gate):
     port, certificate = free_port(), make_certificate(gate.scratch)
     rules = "RewriteEngine On\nRewriteCond %{SSL:SSL_PROTOCOL} =TLSv1.3\nRewriteRule ^a - [G]\n"
+    rules += "Header set X-Version %{SSL_PROTOCOL}s \"expr=ssl('SSL_PROTOCOL') == 'TLSv1.3'\"\n"
     lay_out(gate, rules + "Require expr -n %{SSL_PROTOCOL}", "a.txt", "b.txt")
     gate.start(
         f"server.listen_tls=127.0.0.1:{port}", f"site.certificate={certificate.path}", f"site.key={certificate.key}"
     )
     with Connection(port, tls=certificate.client_context()) as secure:
         assert [secure.request("GET", target).status for target in ("/a.txt", "/b.txt")] == [410, 200]
+        assert secure.request("GET", "/b.txt").headers["X-Version"] == "TLSv1.3"
     assert statuses(gate, "/b.txt") == [403]
 
 
