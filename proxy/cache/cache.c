@@ -99,6 +99,8 @@ static pass_reason objection_to(const copy *found, cache_lookup *lookup)
 {
     if (found->reason)
         return found->reason;
+    if (key_hides_an_address_in(lookup->req, found->terms.vary))
+        return REASON_VARY;
     return tracking_is_lost(lookup->req, &lookup->key, &found->head) ? REASON_TRACKING : REASON_NONE;
 }
 

@@ -57,23 +57,23 @@ static bool has_only_ignored_cookies(const page_cache_config *settings, str cook
     return true;
 }
 
-// Whether a trusted proxy gives the client's address in it. Each CDN has a name of its own for that.
+// Whether a trusted proxy gives the client's address in it, and nothing but addresses. Each CDN names it its own way.
 static bool holds_clients_address(const request *req, const header *field)
 {
+    bool is_named = false;
     for (str rest = field->value; rest.len && req->client.is_proxied;) {
         address named;
         if (!address_parse(str_trim(str_cut(&rest, ',')), &named))
-            break;
+            return false;
         named.port = req->client.remote.port;
-        if (address_equal(&named, &req->client.remote))
-            return true;
+        is_named |= address_equal(&named, &req->client.remote);
     }
-    return false;
+    return is_named;
 }
 
 bool key_hides_an_address_in(const request *req, str names)
 {
-    for (size_t i = 0; i < req->headers.count; i++) {
+    for (size_t i = 0; i < req->headers.count && names.len; i++) {
         const header *field = &req->headers.items[i];
         if (str_lists(names, field->name) &&
             (str_equal_nocase(field->name, STR("Forwarded")) || holds_clients_address(req, field)))

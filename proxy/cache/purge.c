@@ -69,25 +69,10 @@ static size_t drop_site(page_cache *self, const config *settings, str host)
     return store_drop_if(&self->copies, is_copy_of_site, &pattern);
 }
 
-static bool has_any_of(str text, str bytes)
-{
-    for (size_t i = 0; i < bytes.len; i++)
-        if (str_has(text, bytes.data[i]))
-            return true;
-    return false;
-}
-
 // WordPress's plug-ins write "everything below" as the pattern .*
 static str without_wildcard(str target)
 {
     return str_without_end(target, str_ends(target, STR(".*")) ? STR(".*") : STR("*"));
-}
-
-// Ordinary URLs hold brackets and plus signs, so those alone count only before a wildcard.
-static bool looks_like_pattern(str start, bool is_prefix)
-{
-    return has_any_of(start, is_prefix ? STR("*^$|\\([{+") : STR("*^|\\")) || str_ends(start, STR("$")) ||
-           str_contains_nocase(start, STR(".+")) || str_contains_nocase(start, STR("]+"));
 }
 
 size_t cache_purge(page_cache *self, const config *settings, str host, str target)
@@ -97,12 +82,13 @@ size_t cache_purge(page_cache *self, const config *settings, str host, str targe
     host.len -= str_ends(host, STR("."));
     arena memory = {0};
     str url = key_url(&memory, &settings->page_cache, host, start);
-    size_t count = 0;
-    if (url.len)
-        count = host.len && !is_prefix ? drop_url(self, url)
-                                       : drop_matching(self, &(url_pattern){host, str_skip(url, host.len), is_prefix});
-    if (!url.len || (!count && looks_like_pattern(start, is_prefix)))
+    size_t count;
+    if (!url.len || str_has(start, '*'))
         count = drop_site(self, settings, host);
+    else if (host.len && !is_prefix)
+        count = drop_url(self, url);
+    else
+        count = drop_matching(self, &(url_pattern){host, str_skip(url, host.len), is_prefix});
     arena_free(&memory);
     return count;
 }
@@ -122,12 +108,29 @@ static bool may_name_other_pages(const request *req, const header *field)
            !name_is_listed(req->settings->page_cache.ignored_headers, field->name);
 }
 
+static bool has_any_of(str text, str bytes)
+{
+    for (size_t i = 0; i < bytes.len; i++)
+        if (str_has(text, bytes.data[i]))
+            return true;
+    return false;
+}
+
+// Ordinary paths hold parentheses and plus signs, and queries brackets too, so those count only before a wildcard.
+static bool looks_like_pattern(str target)
+{
+    str start = without_wildcard(target), query = start;
+    str path = str_cut(&query, '?');
+    return has_any_of(start, start.len < target.len ? STR("^$|\\([{+") : STR("^|\\")) || has_any_of(path, STR("[{")) ||
+           str_ends(start, STR("$")) || str_ends(start, STR("?")) || str_contains_nocase(start, STR(".+"));
+}
+
 static bool purges_by_url_alone(const request *req)
 {
     for (size_t i = 0; i < req->headers.count; i++)
         if (may_name_other_pages(req, &req->headers.items[i]))
             return false;
-    return str_equal(req->method, STR("PURGE")) && !req->declared_length;
+    return str_equal(req->method, STR("PURGE")) && !req->declared_length && !looks_like_pattern(req->target);
 }
 
 // Some applications, such as Magento, send the cache's own name as the Host. That says nothing of the site.

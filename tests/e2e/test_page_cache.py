@@ -310,6 +310,7 @@ def test_commands_drop_copies(caching):
         (["purge", f"http://LOCALHOST{URL}/a?utm_x=1"], {"/a"}),
         (["purge", f"{URL}/a*"], {"/a", "/a/b"}),
         (["purge", f"https://other.test{URL}/*"], set()),
+        (["purge", f"{URL}/a?colour=red|blue"], set()),
         (["purge"], {"/a", "/a/b", "/c"}),
         (["recycle"], {"/a", "/a/b", "/c"}),
     ]:
@@ -411,6 +412,21 @@ def test_visitors_share_a_copy_however_a_cdn_names_their_address(caching):
     assert seen["HTTP_FORWARDED"] == "proto=https" and "192.0.2.1" not in str(seen)
     set_steps(gate, "header Vary: X-Unheard-Of")
     assert len(read_as_two_visitors(URL + "?varies")) == 2
+
+
+def test_a_header_with_more_than_addresses_reaches_php(caching):
+    gate = caching("server.trusted_proxies=127.0.0.1")
+    for value in ("192.0.2.1,DE", "192.0.2.1,FR", "DE,192.0.2.1"):
+        page = gate.get(URL, headers={"X-Forwarded-For": "192.0.2.1", "X-Geo": value}).json()
+        assert page["server"]["HTTP_X_GEO"] == value
+
+
+def test_a_copy_made_without_an_address_that_it_varies_by_is_not_for_those_who_have_one(caching):
+    gate = caching("server.trusted_proxies=127.0.0.1")
+    set_steps(gate, "header Vary: X-Visitor")
+    proxied = {"X-Forwarded-For": "192.0.2.1"}
+    assert gate.get(URL, headers=proxied).body == gate.get(URL, headers=proxied).body
+    assert gate.get(URL, headers=proxied | {"X-Visitor": "192.0.2.1"}).json()["server"]["HTTP_X_VISITOR"] == "192.0.2.1"
 
 
 def test_a_list_that_starts_with_none_replaces_the_default(caching):

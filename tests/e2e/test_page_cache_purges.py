@@ -29,6 +29,9 @@ def test_a_purge_drops_all_that_it_may_mean_and_spares_other_sites(gate):
         ("/page.php/(mug|cup)", {}, b"", SHOP),
         ("/page.php/mug$", {}, b"", SHOP),
         ("/page.php/[a-z]+", {}, b"", SHOP),
+        ("/page.php/mu[g]", {}, b"", SHOP),
+        ("/page.php/mug/?", {}, b"", SHOP),
+        ("/page.php/mug/?.*", {"X-Purge-Method": "regex"}, b"", SHOP),
         ("/page.php/Mug_(cup)?s=red+mug&f[c]=1", {}, b"", set()),
         ("/page.php/(mug)/.*", {}, b"", SHOP),
         ("/page.php/mug", {"Host": f"127.0.0.1:{port}"}, b"", {MUG, ALIAS, BLOG}),
@@ -44,3 +47,13 @@ def test_a_purge_drops_all_that_it_may_mean_and_spares_other_sites(gate):
             reply = connection.request(method, target, headers={"Host": "shop.test"} | headers, body=body)
         assert {page for page, text in read_all().items() if text != before[page]} == dropped, (target, headers)
         assert reply.text == f"purged {len(dropped)}\n"
+
+
+def test_a_pattern_is_one_even_if_a_visitor_has_asked_for_it_as_a_page(gate):
+    gate.write("page.php", "<?php echo bin2hex(random_bytes(8));")
+    gate.start("site.page_cache=1m")
+    for pattern in ("/page.php/(mug|cup)", "/page.php/(mug|cup).*"):
+        before = gate.get("/page.php/mug").body
+        assert gate.get(pattern).status == 200
+        assert gate.request("PURGE", pattern).text == "purged 2\n"
+        assert gate.get("/page.php/mug").body != before
