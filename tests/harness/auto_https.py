@@ -26,7 +26,8 @@ class AutoHttps:
         self.settings = settings
         self.port = free_port()
         self.store = gate.scratch / "state/certificates/v1"
-        self.pebble = Pebble(make_certificate(gate.scratch), gate.port, cleanup, **pebble)
+        # Wine rejects the rare ECDSA signature that has a half shorter than the key.
+        self.pebble = Pebble(make_certificate(gate.scratch, uses_rsa=True), gate.port, cleanup, **pebble)
         self.relay = Relay(self.pebble, cleanup)
         self.directory = self.relay.directory
         self.trust = self.pebble.client_context()

@@ -20,13 +20,14 @@ class Certificate:
         return context
 
 
-def make_certificate(folder: Path, *hosts: str) -> Certificate:
-    """A new P-256 certificate for these names (by default localhost) and 127.0.0.1."""
+def make_certificate(folder: Path, *hosts: str, uses_rsa: bool = False) -> Certificate:
+    """A new certificate, P-256 unless RSA is asked for, for these names (by default localhost) and 127.0.0.1."""
     hosts = hosts or ("localhost",)
     home = Path(tempfile.mkdtemp(prefix="certificate-", dir=folder))
     made = Certificate(home / "certificate.pem", home / "key.pem")
     names = ",".join([*(f"DNS:{host}" for host in hosts), "IP:127.0.0.1"])
-    command = ["openssl", "req", "-x509", "-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:P-256", "-nodes"]
+    key = ["rsa:2048"] if uses_rsa else ["ec", "-pkeyopt", "ec_paramgen_curve:P-256"]
+    command = ["openssl", "req", "-x509", "-newkey", *key, "-nodes"]
     command += ["-days", "30", "-subj", f"/CN={hosts[0]}", "-addext", f"subjectAltName={names}"]
     subprocess.run([*command, "-out", made.path, "-keyout", made.key], check=True, capture_output=True)
     return made
