@@ -122,7 +122,8 @@ static bool looks_like_pattern(str target)
     str start = without_wildcard(target), query = start;
     str path = str_cut(&query, '?');
     return has_any_of(start, start.len < target.len ? STR("^$|\\([{+") : STR("^|\\")) || has_any_of(path, STR("[{")) ||
-           str_ends(start, STR("$")) || str_ends(start, STR("?")) || str_contains_nocase(start, STR(".+"));
+           str_ends(start, STR("$")) || str_ends(start, STR("?")) || str_contains_nocase(start, STR(".+")) ||
+           str_contains_nocase(start, STR("]+"));
 }
 
 static bool purges_by_url_alone(const request *req)

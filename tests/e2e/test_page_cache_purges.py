@@ -29,6 +29,7 @@ def test_a_purge_drops_all_that_it_may_mean_and_spares_other_sites(gate):
         ("/page.php/(mug|cup)", {}, b"", SHOP),
         ("/page.php/mug$", {}, b"", SHOP),
         ("/page.php/[a-z]+", {}, b"", SHOP),
+        ("/page.php/?[a-z]+", {}, b"", SHOP),
         ("/page.php/mu[g]", {}, b"", SHOP),
         ("/page.php/mug/?", {}, b"", SHOP),
         ("/page.php/mug/?.*", {"X-Purge-Method": "regex"}, b"", SHOP),
